@@ -1,0 +1,95 @@
+// Package cuda holds what gpumatrix knows of NVIDIA's GPUs, toolkits and drivers,
+// as data and pure functions. What is newer than its tables is tried, never refused.
+package cuda
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/gpumatrix/gpumatrix/matrix/version"
+)
+
+var (
+	// The last digit is the minor: sm_100 is 10.0.
+	archName   = regexp.MustCompile(`^(?:sm|compute)[_ -]?([1-9]\d?)\.?(\d)([af]?)$`)
+	capability = regexp.MustCompile(`^([1-9]\d?)\.(\d)()$`)
+	bareNumber = regexp.MustCompile(`^([3-9]|1\d)(\d)([af]?)$`)
+)
+
+// ErrUnknownGPU means that a text is neither an architecture nor a known product.
+var ErrUnknownGPU = errors.New("not an architecture or a GPU that gpumatrix knows")
+
+// ParseArch turns sm_86, SM86, 8.6 or GeForce RTX 3080 into sm_86.
+func ParseArch(text string) (string, error) {
+	lower := strings.ToLower(strings.TrimSpace(text))
+	for _, pattern := range []*regexp.Regexp{archName, capability, bareNumber} {
+		if match := pattern.FindStringSubmatch(lower); match != nil {
+			arch := "sm_" + match[1] + match[2]
+			if match[3] != "" {
+				return "", fmt.Errorf("a kind of GPU code, which runs on %s", arch)
+			}
+			return arch, nil
+		}
+	}
+	return archOfProduct(lower)
+}
+
+func archOfProduct(text string) (string, error) {
+	asked := words(text)
+	if len(asked) == 0 {
+		return "", ErrUnknownGPU
+	}
+	candidates := map[string]string{}
+	for _, generation := range generations {
+		for _, product := range generation.products {
+			named := words(product)
+			if slices.Equal(named, asked) {
+				return generation.arch, nil
+			}
+			named = append(named, generation.family)
+			lacks := func(word string) bool { return !slices.Contains(named, word) }
+			if candidates[generation.arch] == "" && !slices.ContainsFunc(asked, lacks) {
+				candidates[generation.arch] = product
+			}
+		}
+	}
+	var choices []string
+	for arch, product := range candidates {
+		if len(candidates) == 1 {
+			return arch, nil
+		}
+		choices = append(choices, fmt.Sprintf("%s (%s)", arch, product))
+	}
+	if len(choices) == 0 {
+		return "", ErrUnknownGPU
+	}
+	slices.SortFunc(choices, version.Compare)
+	return "", fmt.Errorf("ambiguous: it could be %s", strings.Join(choices, " or "))
+}
+
+var (
+	joinedPrefix = regexp.MustCompile(`\b(rtx|gtx)(a?\d)`)
+	joinedSuffix = regexp.MustCompile(`(\d)(ti|super)\b`)
+	word         = regexp.MustCompile(`[a-z0-9]+`)
+	// Words that never change the architecture.
+	noise = regexp.MustCompile(`^(nvidia|geforce|tesla|gpu|laptop|mobile|ti|super|generation|edition|server|` +
+		`workstation|max|q|pcie|nvl|sxm\d?|hbm\de?|\d+gb)$`)
+)
+
+func words(name string) []string {
+	name = joinedPrefix.ReplaceAllString(strings.ToLower(name), "$1 $2")
+	name = joinedSuffix.ReplaceAllString(name, "$1 $2")
+	return slices.DeleteFunc(word.FindAllString(name, -1), noise.MatchString)
+}
+
+// Products lists the GPU names that ParseArch knows.
+func Products() []string {
+	var names []string
+	for _, generation := range generations {
+		names = append(names, generation.products...)
+	}
+	return names
+}

@@ -1,0 +1,152 @@
+package matrix
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+// The platforms.
+const (
+	LinuxAMD64 = "linux-64"
+	LinuxARM64 = "linux-aarch64"
+)
+
+// OwnPlatform is the platform of this process's processor.
+func OwnPlatform() string {
+	if runtime.GOARCH == "arm64" {
+		return LinuxARM64
+	}
+	return LinuxAMD64
+}
+
+// Environment is what gets installed for a cell. Many cells share one.
+// An empty version is not pinned.
+type Environment struct {
+	Recipe
+	Platform  string `json:"platform"`
+	Framework string `json:"framework,omitempty"`
+	Version   string `json:"version,omitempty"`
+	CUDA      string `json:"cuda,omitempty"`
+	CuDNN     string `json:"cudnn,omitempty"`
+	Python    string `json:"python,omitempty"`
+	// GPU asks for a CUDA build.
+	GPU bool `json:"gpu,omitempty"`
+}
+
+var placeholder = regexp.MustCompile(`\$\{([^}]*)\}`)
+
+// Environment is the recipe filled in for one cell. A package that names an axis
+// which the cell lacks, such as ${cuda} on the CPU, is left out.
+func (r Recipe) Environment(axes Axes, defaultPlatform string) Environment {
+	environment := Environment{
+		Recipe:    Recipe{Provider: r.Provider, Channels: r.Channels},
+		Platform:  cmp.Or(axes[AxisPlatform], defaultPlatform),
+		Framework: axes[AxisFramework],
+		Version:   axes[AxisVersion],
+		CUDA:      axes[AxisCUDA],
+		CuDNN:     axes[AxisCuDNN],
+		Python:    axes[AxisPython],
+		GPU:       axes.OnGPU(),
+	}
+	for _, template := range r.Packages {
+		complete := true
+		spec := placeholder.ReplaceAllStringFunc(template, func(match string) string {
+			value, ok := axes[match[2:len(match)-1]]
+			complete = complete && ok
+			return value
+		})
+		if complete {
+			environment.Packages = append(environment.Packages, spec)
+		}
+	}
+	return environment
+}
+
+// Key is equal for environments that ask for the same.
+func (e Environment) Key() string { return digest(e) }
+
+// Pins is what the environment asks for, by axis.
+func (e Environment) Pins() Versions {
+	pins := Versions{}
+	for axis, value := range map[string]string{AxisVersion: e.Version, AxisCUDA: e.CUDA, AxisCuDNN: e.CuDNN, AxisPython: e.Python} {
+		if value != "" && value != Latest {
+			pins[axis] = value
+		}
+	}
+	return pins
+}
+
+// String describes the environment for a person.
+func (e Environment) String() string {
+	var parts []string
+	if e.Framework != "" {
+		parts = append(parts, strings.TrimSpace(e.Framework+" "+e.Version))
+	}
+	pins := e.Pins()
+	for _, axis := range []string{AxisCUDA, AxisCuDNN, AxisPython} {
+		if pins[axis] != "" {
+			parts = append(parts, AxisTitle(axis)+" "+pins[axis])
+		}
+	}
+	return cmp.Or(strings.Join(append(parts, e.Packages...), ", "), "an empty environment")
+}
+
+// Versions maps an axis, such as cuda, to an exact version.
+type Versions map[string]string
+
+// Lock is the exact packages that an environment resolved to on one platform.
+// It holds no credentials.
+type Lock struct {
+	ID       string   `json:"id"`
+	Platform string   `json:"platform"`
+	Resolved Versions `json:"resolved,omitempty"`
+	// Packages is in the order of installation.
+	Packages []Package `json:"packages,omitempty"`
+}
+
+// Package is one entry of a lock.
+type Package struct {
+	Channel string `json:"channel,omitempty"`
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	Build   string `json:"build,omitempty"`
+	// File is the archive's path within the channel.
+	File   string `json:"file,omitempty"`
+	SHA256 string `json:"sha256,omitempty"`
+	// MD5 is set only where the channel gives no SHA-256.
+	MD5  string `json:"md5,omitempty"`
+	Size int64  `json:"size,omitempty"`
+}
+
+// NewLock gives the lock an ID that depends on its content alone.
+func NewLock(platform string, resolved Versions, packages []Package) Lock {
+	byName := slices.SortedFunc(slices.Values(packages), func(a, b Package) int { return strings.Compare(a.Name, b.Name) })
+	return Lock{ID: digest([]any{platform, byName}), Platform: platform, Resolved: resolved, Packages: packages}
+}
+
+// DownloadSize is the bytes that fetching the locks takes, with each package fetched once.
+func DownloadSize(locks ...Lock) int64 {
+	var total int64
+	seen := map[Package]bool{}
+	for _, lock := range locks {
+		for _, p := range lock.Packages {
+			if !seen[p] {
+				seen[p] = true
+				total += p.Size
+			}
+		}
+	}
+	return total
+}
+
+func digest(value any) string {
+	data, _ := json.Marshal(value) // Strings, numbers and booleans always encode.
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:10])
+}

@@ -1,0 +1,180 @@
+package matrix
+
+import (
+	"maps"
+	"slices"
+)
+
+// release is one version of one framework.
+type release struct{ framework, version string }
+
+// product is every combination of its releases and axes.
+type product struct {
+	line int
+	// releases is empty where the command alone is the test.
+	releases []release
+	axes     map[string][]string
+}
+
+func (p product) frameworks() []string {
+	var names []string
+	for _, r := range p.releases {
+		if !slices.Contains(names, r.framework) {
+			names = append(names, r.framework)
+		}
+	}
+	return names
+}
+
+func (p product) versionsOf(framework string) []string {
+	var versions []string
+	for _, r := range p.releases {
+		if r.framework == framework {
+			versions = append(versions, r.version)
+		}
+	}
+	return versions
+}
+
+func (p product) has(axis string) bool {
+	_, ok := p.axes[axis]
+	return ok || len(p.releases) > 0 && (axis == AxisFramework || axis == AxisVersion)
+}
+
+// incomplete reports whether an axis lost all its values to problems.
+func (p product) incomplete() bool {
+	for _, values := range p.axes {
+		if len(values) == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// blocks visits each pair of a release and an architecture, with the other axes
+// that apply to it, until visit returns false.
+func (p product) blocks(auto []string, visit func(fixed Axes, free []string) bool) {
+	releases := p.releases
+	if len(releases) == 0 {
+		releases = []release{{}}
+	}
+	archs := slices.DeleteFunc(slices.Clone(p.axes[AxisArch]), func(arch string) bool { return arch == Auto })
+	if len(archs) < len(p.axes[AxisArch]) {
+		archs = append(archs, auto...)
+	}
+	slices.Sort(archs)
+	for _, arch := range slices.Compact(archs) {
+		for _, r := range releases {
+			fixed := Axes{AxisArch: arch}
+			if r.framework != "" {
+				fixed[AxisFramework], fixed[AxisVersion] = r.framework, r.version
+			}
+			var free []string
+			for axis := range p.axes {
+				if axis != AxisArch && applies(axis, r.framework, arch) {
+					free = append(free, axis)
+				}
+			}
+			if !visit(fixed, free) {
+				return
+			}
+		}
+	}
+}
+
+// size counts the cells without making them, and stops once past the limit.
+func (p product) size(auto []string) int {
+	total := 0
+	p.blocks(auto, func(_ Axes, free []string) bool {
+		cells := 1
+		for _, axis := range free {
+			cells = min(cells*len(p.axes[axis]), MaxCells+1)
+		}
+		total += cells
+		return total <= MaxCells
+	})
+	return total
+}
+
+func (p product) each(auto []string, visit func(Axes)) {
+	var fill func(axes Axes, free []string) bool
+	fill = func(axes Axes, free []string) bool {
+		if len(free) == 0 {
+			visit(maps.Clone(axes))
+			return true
+		}
+		for _, value := range p.axes[free[0]] {
+			axes[free[0]] = value
+			fill(axes, free[1:])
+		}
+		return true
+	}
+	p.blocks(auto, fill)
+}
+
+func (m *Matrix) products() []product {
+	if m.base == nil {
+		return m.includes
+	}
+	return append([]product{*m.base}, m.includes...)
+}
+
+// expand returns the cells, and those that exclude removed.
+func (m *Matrix) expand(auto []string, problems *Problems) (cells, excluded []Cell) {
+	total := 0
+	for _, p := range m.products() {
+		if total += p.size(auto); total > MaxCells {
+			problems.add(p.line, "the matrix has more than 100,000 cells before exclude", "shorten some axes, or split it into several files")
+			return nil, nil
+		}
+	}
+	seen := map[string]bool{}
+	add := func(axes Axes) {
+		if id := axes.ID(); !seen[id] {
+			seen[id] = true
+			cells = append(cells, Cell{ID: id, Axes: axes})
+		}
+	}
+	if m.base != nil {
+		m.base.each(auto, func(axes Axes) {
+			if anyMatches(m.exclude, axes) {
+				excluded = append(excluded, Cell{Axes: axes})
+			} else {
+				add(axes)
+			}
+		})
+	}
+	for _, p := range m.includes {
+		p.each(auto, add)
+	}
+	return cells, excluded
+}
+
+// UsesAuto reports whether the cells depend on which GPUs the workers have had.
+func (m *Matrix) UsesAuto() bool {
+	return slices.ContainsFunc(m.products(), func(p product) bool { return slices.Contains(p.axes[AxisArch], Auto) })
+}
+
+// Cells expands the matrix, in the order of the cells' IDs. Arch auto stands for the
+// architectures in auto. Its error is a *Problems.
+func (m *Matrix) Cells(auto []string) ([]Cell, error) {
+	problems := &Problems{File: m.file}
+	for _, p := range m.products() {
+		if len(auto) == 0 && slices.Equal(p.axes[AxisArch], []string{Auto}) {
+			problems.add(max(p.line, m.archLine), "arch is auto, and no GPU has been found here",
+				"name GPUs, as in `arch: [V100, sm_86]`, or test on the CPU with `arch: cpu`")
+		}
+	}
+	cells, _ := m.expand(auto, problems)
+	if len(cells) == 0 && len(problems.List) == 0 {
+		problems.add(m.exclude[0].line, "exclude removes every cell", "narrow its selectors")
+	}
+	if err := problems.orNil(); err != nil {
+		return nil, err
+	}
+	for i := range cells {
+		cells[i].AllowFailure = anyMatches(m.allowFailure, cells[i].Axes)
+	}
+	slices.SortFunc(cells, func(a, b Cell) int { return CompareIDs(a.ID, b.ID) })
+	return cells, nil
+}

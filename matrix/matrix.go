@@ -1,0 +1,105 @@
+// Package matrix owns the matrix file and the words that the rest of gpumatrix
+// shares: axes, cells, environments, locks, verdicts and the gate.
+//
+// It does no I/O and trusts no input: a file is held to the limits below before
+// anything is expanded. Values do not change once made, so they are safe to share.
+package matrix
+
+import (
+	_ "embed"
+	"time"
+)
+
+// Limits on a matrix file.
+const (
+	// MaxFileBytes bounds the file, both as saved and with its aliases written out.
+	MaxFileBytes = 1 << 20
+	// MaxCells bounds the cells, counted before exclude.
+	MaxCells = 100_000
+
+	maxSelectorValues = 1000
+	maxOwnAxes        = 20
+	maxValueBytes     = 200
+	maxScriptBytes    = 64 << 10
+	maxRetries        = 10
+)
+
+// DefaultFile is the matrix file that commands read when none is named.
+const DefaultFile = "gpumatrix.yaml"
+
+// Starter is the commented file that a new project begins with.
+//
+//go:embed starter.yaml
+var Starter string
+
+// Schema is the JSON Schema of the matrix file, for editors.
+//
+//go:embed schema.json
+var Schema string
+
+// The frameworks.
+const (
+	PyTorch     = "pytorch"
+	TensorFlow  = "tensorflow"
+	JAX         = "jax"
+	CuPy        = "cupy"
+	ONNXRuntime = "onnxruntime"
+)
+
+// Frameworks lists the names that a matrix file may use.
+func Frameworks() []string { return []string{PyTorch, TensorFlow, JAX, CuPy, ONNXRuntime} }
+
+// The providers that a matrix file may name.
+const (
+	ProviderConda     = "conda"
+	ProviderPip       = "pip"
+	ProviderContainer = "container"
+	ProviderHost      = "host"
+)
+
+// Matrix is a matrix file that has been found valid.
+type Matrix struct {
+	Name    string
+	Recipe  Recipe
+	Test    Test
+	Gate    Gate
+	Nightly Nightly
+	// Cover is how much of the matrix a pull request tests: all or pairwise.
+	Cover   string
+	Publish Publish
+
+	file         string
+	archLine     int
+	base         *product
+	includes     []product
+	exclude      []selector
+	allowFailure []selector
+}
+
+// Recipe is the file's environment key: how each cell's environment is made.
+type Recipe struct {
+	Provider string   `json:"provider"`
+	Channels []string `json:"channels,omitempty"`
+	// Packages may hold ${axis}.
+	Packages []string `json:"packages,omitempty"`
+}
+
+// Test is what the user runs in each cell, beside the probe.
+type Test struct {
+	Setup string            `json:"setup,omitempty"`
+	Run   string            `json:"run,omitempty"`
+	Env   map[string]string `json:"env,omitempty"`
+	// Timeout holds for Setup and for Run, each on its own.
+	Timeout time.Duration `json:"timeout"`
+	Retries int           `json:"retries,omitempty"`
+	Reuse   bool          `json:"reuse,omitempty"`
+}
+
+// HasCommands reports whether cells run any of the user's code.
+func (t Test) HasCommands() bool { return t.Setup != "" || t.Run != "" }
+
+// Nightly is when a server runs the matrix by itself.
+type Nightly struct{ Cron, Timezone string }
+
+// Publish is where the table is committed.
+type Publish struct{ Branch, Path string }

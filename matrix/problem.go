@@ -1,0 +1,89 @@
+package matrix
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// maxProblems keeps the report on a wholly wrong file short, and quick to make.
+const maxProblems = 50
+
+// Problem is one thing wrong with a matrix file.
+type Problem struct {
+	// Line is 0 where the file as a whole is at fault.
+	Line        int
+	Cause, Mend string
+}
+
+// Problems is all that is wrong with a matrix file.
+type Problems struct {
+	File string
+	List []Problem
+}
+
+func (p *Problems) Error() string {
+	lines := make([]string, len(p.List))
+	for i, problem := range p.List {
+		place := p.File
+		if problem.Line > 0 {
+			place = fmt.Sprintf("%s:%d", p.File, problem.Line)
+		}
+		lines[i] = fmt.Sprintf("%s: %s; %s", place, problem.Cause, problem.Mend)
+	}
+	if p.full() {
+		lines = append(lines, fmt.Sprintf("%s: stopped after %d problems", p.File, maxProblems))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (p *Problems) full() bool { return len(p.List) >= maxProblems }
+
+func (p *Problems) add(line int, cause, mend string) {
+	if problem := (Problem{line, cause, mend}); !p.full() && !slices.Contains(p.List, problem) {
+		p.List = append(p.List, problem)
+	}
+}
+
+func (p *Problems) orNil() error {
+	if len(p.List) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(p.List, func(a, b Problem) int { return a.Line - b.Line })
+	return p
+}
+
+// mistake is a problem that does not know its line yet.
+type mistake struct{ cause, mend string }
+
+func (m *mistake) Error() string { return m.cause + "; " + m.mend }
+
+// quote shows the user's text in a message, cut short if need be.
+func quote(text string) string {
+	const longest = 60
+	if len(text) > longest {
+		text = strings.ToValidUTF8(text[:longest], "") + "…"
+	}
+	return fmt.Sprintf("%q", text)
+}
+
+// Nearest is the choice that takes the fewest edits to reach from text.
+func Nearest(text string, choices []string) (nearest string, edits int) {
+	text = strings.ToLower(text[:min(len(text), maxValueBytes)])
+	for i, choice := range choices {
+		if distance := levenshtein.ComputeDistance(text, strings.ToLower(choice)); i == 0 || distance < edits {
+			nearest, edits = choice, distance
+		}
+	}
+	return nearest, edits
+}
+
+// suggest is the mend for a word that is not among the choices.
+func suggest(text string, choices []string) string {
+	if nearest, edits := Nearest(text, choices); edits <= max(2, len(nearest)/3) && edits < len(nearest) {
+		return fmt.Sprintf("did you mean %q?", nearest)
+	}
+	return "use one of: " + strings.Join(choices, ", ")
+}

@@ -1,0 +1,192 @@
+package matrix
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/gpumatrix/gpumatrix/matrix/version"
+)
+
+// selector matches the cells that meet all its terms.
+type selector struct {
+	line  int
+	terms []term
+}
+
+// term is met by a cell whose value on the axis fits any of the patterns.
+type term struct {
+	axis     string
+	patterns []pattern
+}
+
+// pattern is a value, or a range whose bounds must all hold.
+type pattern struct {
+	text   string
+	bounds []bound
+}
+
+type bound struct{ operator, value string }
+
+var boundSyntax = regexp.MustCompile(`^\s*(>=|<=|==|!=|>|<)\s*(\S.*?)\s*$`)
+
+func parsePattern(axis, text string) (pattern, *mistake) {
+	valid := checkFor(axis)
+	if !boundSyntax.MatchString(text) {
+		value, wrong := valid(text)
+		if wrong == nil && axis == AxisArch && value == Auto {
+			wrong = &mistake{"a selector cannot name auto", `name architectures, or "!=cpu" for every GPU`}
+		}
+		return pattern{value, []bound{{"==", value}}}, wrong
+	}
+	ranged := pattern{text: text}
+	for part := range strings.SplitSeq(text, ",") {
+		match := boundSyntax.FindStringSubmatch(part)
+		if match == nil {
+			return ranged, &mistake{quote(text) + " is not a range", `write one such as ">=11.8,<13"`}
+		}
+		value, wrong := valid(match[2])
+		if wrong != nil {
+			return ranged, wrong
+		}
+		b := bound{match[1], value}
+		if b.ordered() && !version.Valid(strings.TrimPrefix(value, "sm_")) {
+			return ranged, &mistake{quote(text) + " is not a range of versions", "compare with a version or an architecture, or list the values"}
+		}
+		ranged.bounds = append(ranged.bounds, b)
+	}
+	return ranged, nil
+}
+
+func (b bound) ordered() bool { return b.operator != "==" && b.operator != "!=" }
+
+func (b bound) holds(value string) bool {
+	if !b.ordered() {
+		// 12 names every 12.x, but 12.0 does not name the looser 12.
+		within := strings.HasPrefix(value, b.value) && (len(value) == len(b.value) || value[len(b.value)] == '.' && version.Valid(b.value))
+		return within == (b.operator == "==")
+	}
+	order := 1 // Latest is newer than any bound.
+	if value != Latest {
+		number := strings.TrimPrefix(value, "sm_")
+		if number[0] < '0' || number[0] > '9' {
+			return false
+		}
+		order = version.CompareTo(number, strings.TrimPrefix(b.value, "sm_"))
+	}
+	return order == 0 && len(b.operator) == 2 || order > 0 && b.operator[0] == '>' || order < 0 && b.operator[0] == '<'
+}
+
+func (t term) metBy(axes Axes) bool {
+	value := axes[t.axis]
+	return value != "" && slices.ContainsFunc(t.patterns, func(p pattern) bool {
+		return !slices.ContainsFunc(p.bounds, func(b bound) bool { return !b.holds(value) })
+	})
+}
+
+// couldBeMetBy takes arch auto for any GPU.
+func (t term) couldBeMetBy(axes Axes) bool {
+	if t.axis == AxisArch && axes[AxisArch] == Auto {
+		return slices.ContainsFunc(t.patterns, func(p pattern) bool { return p.text != CPU })
+	}
+	return t.metBy(axes)
+}
+
+func (s selector) matches(axes Axes) bool {
+	return !slices.ContainsFunc(s.terms, func(t term) bool { return !t.metBy(axes) })
+}
+
+func (s selector) couldMatch(axes Axes) bool {
+	return !slices.ContainsFunc(s.terms, func(t term) bool { return !t.couldBeMetBy(axes) })
+}
+
+func anyMatches(selectors []selector, axes Axes) bool {
+	return slices.ContainsFunc(selectors, func(s selector) bool { return s.matches(axes) })
+}
+
+// explainMiss says why a selector matches none of the cells.
+func (s selector) explainMiss(cells []Cell) *mistake {
+	for _, t := range s.terms {
+		if slices.ContainsFunc(cells, func(cell Cell) bool { return t.couldBeMetBy(cell.Axes) }) {
+			continue
+		}
+		present := map[string]bool{}
+		for _, cell := range cells {
+			if value := cell.Axes[t.axis]; value != "" {
+				present[value] = true
+			}
+		}
+		asked := t.patterns[0].text
+		wrong := &mistake{fmt.Sprintf("no cell has %s %s", t.axis, quote(asked)), "no cell has that axis at all, so leave it out"}
+		if len(present) > 0 {
+			nearest, _ := Nearest(asked, slices.SortedFunc(maps.Keys(present), CompareIDs))
+			wrong.mend = "the nearest that one has is " + quote(nearest)
+		}
+		return wrong
+	}
+	return &mistake{"no cell has all these values at once", "remove the selector, or one of its axes"}
+}
+
+func (p *parser) readSelectors(key string, nodes []*yaml.Node) []selector {
+	var selectors []selector
+	for _, node := range nodes {
+		s, problemsBefore := selector{line: node.Line}, len(p.List)
+		p.mapping(node, key, p.perAxis(func(e entry) {
+			t := term{axis: e.key}
+			p.words(e, func(text string) (string, *mistake) {
+				parsed, wrong := parsePattern(e.key, text)
+				t.patterns = append(t.patterns, parsed)
+				p.selectorValues += len(parsed.bounds)
+				return text, wrong
+			})
+			s.terms = append(s.terms, t)
+		}))
+		switch {
+		case p.selectorValues > maxSelectorValues:
+			p.add(node.Line, fmt.Sprintf("the selectors hold more than %d values", maxSelectorValues), "use ranges")
+			return nil
+		case len(p.List) > problemsBefore:
+		case len(s.terms) == 0:
+			p.add(node.Line, "this selector names no axis", "name one, as in {cuda: 11.8}, or remove it")
+		case !slices.ContainsFunc(s.terms, func(t term) bool { return len(t.patterns) == 0 }):
+			selectors = append(selectors, s)
+		}
+	}
+	return selectors
+}
+
+// Only keeps the cells that meet each AXIS=VALUE. Values given for one axis are alternatives.
+func Only(cells []Cell, conditions []string) ([]Cell, error) {
+	known := Axes{}
+	for _, cell := range cells {
+		maps.Copy(known, cell.Axes)
+	}
+	var s selector
+	for _, condition := range conditions {
+		axis, value, _ := strings.Cut(condition, "=")
+		if value == "" {
+			return nil, &mistake{quote(condition) + " is not AXIS=VALUE", "write one such as cuda=12.9"}
+		}
+		if known[axis] == "" {
+			return nil, &mistake{"no cell has the axis " + quote(axis), suggest(axis, known.Names())}
+		}
+		parsed, wrong := parsePattern(axis, value)
+		if wrong != nil {
+			return nil, wrong
+		}
+		if i := slices.IndexFunc(s.terms, func(t term) bool { return t.axis == axis }); i >= 0 {
+			s.terms[i].patterns = append(s.terms[i].patterns, parsed)
+		} else {
+			s.terms = append(s.terms, term{axis, []pattern{parsed}})
+		}
+	}
+	kept := slices.DeleteFunc(slices.Clone(cells), func(cell Cell) bool { return !s.matches(cell.Axes) })
+	if len(kept) == 0 {
+		return nil, s.explainMiss(cells)
+	}
+	return kept, nil
+}

@@ -1,0 +1,117 @@
+package matrix
+
+import (
+	"fmt"
+	"time"
+)
+
+// Verdict is what a cell came to. docs/verdicts.md states what each promises.
+type Verdict string
+
+// The verdicts.
+const (
+	Pass        Verdict = "pass"
+	Fail        Verdict = "fail"
+	Unavailable Verdict = "unavailable"
+	Unverified  Verdict = "unverified"
+	Error       Verdict = "error"
+	Cancelled   Verdict = "cancelled"
+)
+
+// Verdicts lists them in the order in which they are counted for people.
+func Verdicts() []Verdict { return []Verdict{Pass, Fail, Unverified, Unavailable, Error, Cancelled} }
+
+// SaysNothing reports whether the verdict tells of our side and not of the cell.
+func (v Verdict) SaysNothing() bool { return v == Error || v == Cancelled }
+
+// Stage is the step at which a cell failed.
+type Stage string
+
+// The stages.
+const (
+	StageImport Stage = "import"
+	StageSetup  Stage = "setup"
+	StageProbe  Stage = "probe"
+	StageTest   Stage = "test"
+)
+
+// Cause is why a cell did not pass, by a fixed name.
+type Cause string
+
+// The causes.
+const (
+	CauseNoBuild         Cause = "no-build"
+	CauseCPUOnlyBuild    Cause = "cpu-only-build"
+	CauseVersionMismatch Cause = "version-mismatch"
+	CauseCUDAMismatch    Cause = "cuda-version-mismatch"
+	CauseCuDNNMismatch   Cause = "cudnn-version-mismatch"
+	CauseCPUFallback     Cause = "cpu-fallback"
+	CauseWrongResult     Cause = "wrong-result"
+	CauseStackReplaced   Cause = "stack-replaced"
+	CauseTimeout         Cause = "timeout"
+	CauseDriverTooOld    Cause = "driver-too-old"
+	CauseDriverBroken    Cause = "driver-broken"
+	CauseOutOfMemory     Cause = "out-of-memory"
+	CauseDiskFull        Cause = "disk-full"
+	CauseHostABI         Cause = "host-abi"
+	CauseNoHardware      Cause = "no-hardware"
+	CauseNoProof         Cause = "no-proof"
+	CauseWorkerLost      Cause = "worker-lost"
+	CauseUnknown         Cause = "unknown"
+)
+
+// OutlookUnknown is the outlook of an unverified cell whose GPU code has not been read.
+const OutlookUnknown = "unknown"
+
+// What a pass can rest on.
+const (
+	ProofProbe   = "probe"
+	ProofCommand = "command"
+	ProofBoth    = "probe+command"
+)
+
+// Outcome is a verdict with its evidence.
+type Outcome struct {
+	Verdict Verdict `json:"verdict"`
+	Stage   Stage   `json:"stage,omitempty"`
+	Cause   Cause   `json:"cause,omitempty"`
+	Detail  string  `json:"detail,omitempty"`
+	Outlook string  `json:"outlook,omitempty"`
+	Proof   string  `json:"proof,omitempty"`
+	// Ran is whether the cell's own hardware gave the verdict.
+	Ran bool `json:"ran,omitempty"`
+	// Built is what the framework says it was compiled with, Loaded what its process used.
+	Built  Versions `json:"built,omitempty"`
+	Loaded Versions `json:"loaded,omitempty"`
+	GPU    string   `json:"gpu,omitempty"`
+	Driver string   `json:"driver,omitempty"`
+	Flaky  bool     `json:"flaky,omitempty"`
+}
+
+// Because makes an outcome with its reason.
+func (v Verdict) Because(cause Cause, format string, args ...any) Outcome {
+	return Outcome{Verdict: v, Cause: cause, Detail: fmt.Sprintf(format, args...)}
+}
+
+// Failed makes the outcome of a cell that failed at this stage.
+func (s Stage) Failed(cause Cause, format string, args ...any) Outcome {
+	outcome := Fail.Because(cause, format, args...)
+	outcome.Stage = s
+	return outcome
+}
+
+// Result is a cell and what it came to in one run.
+type Result struct {
+	Cell
+	Outcome
+	Resolved Versions `json:"resolved,omitempty"`
+	// Lock is the ID of the environment's lock.
+	Lock     string `json:"lock,omitempty"`
+	Attempts int    `json:"attempts,omitempty"`
+	// Baseline is the cell's standing in the table before this result.
+	Baseline  Verdict   `json:"baseline,omitempty"`
+	Stale     bool      `json:"stale,omitempty"`
+	Reused    bool      `json:"reused"`
+	Run       uint64    `json:"run"`
+	CheckedAt time.Time `json:"checked_at"`
+}
