@@ -1,0 +1,94 @@
+// Package filelock takes locks that hold across processes, and that the kernel
+// frees however their holder dies. Two locks within one process exclude each other too.
+package filelock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// Mode is how a lock is shared.
+type Mode int
+
+// The modes.
+const (
+	Shared    Mode = unix.LOCK_SH
+	Exclusive Mode = unix.LOCK_EX
+)
+
+// ErrBusy means that another holds the lock.
+var ErrBusy = errors.New("locked by another")
+
+// Lock is a held lock.
+type Lock struct{ file *os.File }
+
+// Try takes the lock at path, or returns ErrBusy at once.
+func Try(path string, mode Mode) (*Lock, error) { return take(path, int(mode)|unix.LOCK_NB) }
+
+// Wait takes the lock at path as soon as it is free.
+func Wait(ctx context.Context, path string, mode Mode) (*Lock, error) {
+	if lock, err := Try(path, mode); !errors.Is(err, ErrBusy) {
+		return lock, err
+	}
+	type taken struct {
+		lock *Lock
+		err  error
+	}
+	result := make(chan taken)
+	go func() {
+		// flock cannot be interrupted, so a lock that comes too late is given back.
+		lock, err := take(path, int(mode))
+		select {
+		case result <- taken{lock, err}:
+		case <-ctx.Done():
+			lock.Release()
+		}
+	}()
+	select {
+	case r := <-result:
+		return r.lock, r.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func take(path string, how int) (*Lock, error) {
+	// In a folder such as /tmp, another user's file opens only without O_CREATE.
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		if file, err = os.OpenFile(path, os.O_RDONLY|os.O_CREATE|unix.O_NOFOLLOW, 0o644); err == nil {
+			_ = file.Chmod(0o644) // Past the umask, for other users. Fails only if one of them made it first.
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open lock: %w", err)
+	}
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+		err = unix.Flock(int(file.Fd()), how)
+	}
+	if err == nil {
+		return &Lock{file}, nil
+	}
+	_ = file.Close()
+	if errors.Is(err, unix.EWOULDBLOCK) {
+		return nil, ErrBusy
+	}
+	return nil, fmt.Errorf("lock %s: %w", path, err)
+}
+
+// File is the lock's descriptor. A process that is given it holds the lock too.
+func (l *Lock) File() *os.File { return l.file }
+
+// Release frees the lock. It does nothing on nil.
+func (l *Lock) Release() {
+	if l != nil {
+		// A child between fork and exec has the descriptor too, so closing alone might free it late.
+		_ = unix.Flock(int(l.file.Fd()), unix.LOCK_UN)
+		_ = l.file.Close()
+	}
+}

@@ -1,0 +1,112 @@
+package results
+
+import (
+	"errors"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/gpumatrix/gpumatrix/matrix"
+)
+
+// Batch is the changes of one commit. They are applied in the order of its fields.
+type Batch struct {
+	Archs   []string
+	Started []OpenRun
+	Tasks   []TaskState
+	Locks   []matrix.Lock
+	Settled []Record
+	Ended   []OpenRun
+}
+
+// TaskState is what the scheduler wants back of a task after a restart.
+type TaskState struct {
+	Run   uint64
+	ID    string
+	State any
+}
+
+// Empty reports whether there is nothing to commit.
+func (b *Batch) Empty() bool {
+	return len(b.Archs)+len(b.Started)+len(b.Tasks)+len(b.Locks)+len(b.Settled)+len(b.Ended) == 0
+}
+
+// Commit writes all of a batch or, if it fails, none.
+func (s *Store) Commit(batch *Batch) error {
+	err := s.update(func(tx *bolt.Tx) error {
+		c := commit{tx: tx, runs: map[uint64]Run{}}
+		each(&c, batch.Archs, func(arch string) error { return tx.Bucket(archsBucket).Put([]byte(arch), []byte{}) })
+		each(&c, batch.Started, c.start)
+		each(&c, batch.Tasks, func(task TaskState) error {
+			return put(tx.Bucket(openBucket).Bucket(number(task.Run)).Bucket(tasksBucket), []byte(task.ID), task.State)
+		})
+		each(&c, batch.Locks, func(lock matrix.Lock) error { return put(tx.Bucket(locksBucket), []byte(lock.ID), lock) })
+		each(&c, batch.Settled, c.settle)
+		each(&c, batch.Ended, c.end)
+		return c.err
+	})
+	if err != nil {
+		return err
+	}
+	for _, ended := range batch.Ended {
+		s.removeSource(ended.Plan.Source)
+	}
+	return nil
+}
+
+type commit struct {
+	tx   *bolt.Tx
+	runs map[uint64]Run
+	err  error
+}
+
+// each applies changes until the commit has failed.
+func each[T any](c *commit, changes []T, apply func(T) error) {
+	for i := 0; i < len(changes) && c.err == nil; i++ {
+		c.err = apply(changes[i])
+	}
+}
+
+func (c *commit) start(open OpenRun) error {
+	key := number(open.Run.ID)
+	bucket, err := c.tx.Bucket(openBucket).CreateBucket(key)
+	if err != nil {
+		return err
+	}
+	_, tasksErr := bucket.CreateBucket(tasksBucket)
+	_, resultsErr := c.tx.Bucket(resultsBucket).CreateBucket(key)
+	runs := c.tx.Bucket(runsBucket)
+	return errors.Join(tasksErr, resultsErr, put(bucket, planKey, open.Plan), put(runs, key, open.Run), runs.SetSequence(open.Run.ID))
+}
+
+func (c *commit) settle(record Record) error {
+	run, ok := c.runs[record.Run]
+	if !ok {
+		var err error
+		if run, err = readRun(c.tx, record.Run); err != nil {
+			return err
+		}
+		c.runs[run.ID] = run
+	}
+	if run.Table != "" {
+		if err := feedTable(c.tx, run, &record); err != nil {
+			return err
+		}
+	}
+	bucket := c.tx.Bucket(resultsBucket).Bucket(number(run.ID))
+	bucket.FillPercent = 1 // Keys only ever grow.
+	sequence, err := bucket.NextSequence()
+	if err != nil {
+		return err
+	}
+	return put(bucket, number(sequence), record)
+}
+
+func (c *commit) end(open OpenRun) error {
+	run := open.Run
+	if run.Table != "" {
+		if err := closeTable(c.tx, run); err != nil {
+			return err
+		}
+	}
+	return errors.Join(c.tx.Bucket(openBucket).DeleteBucket(number(run.ID)), put(c.tx.Bucket(runsBucket), number(run.ID), run))
+}

@@ -1,0 +1,58 @@
+package results
+
+import (
+	"crypto/rand"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gpumatrix/gpumatrix/internal/atomicfile"
+)
+
+const sourceSuffix = ".gpumatrix-source"
+
+// AddSource stores the archive that fill writes, until the run that uses it ends.
+func (s *Store) AddSource(fill func(io.Writer) error) (name string, err error) {
+	name = rand.Text() + sourceSuffix
+	return name, atomicfile.Write(filepath.Join(s.dir, sourcesDir, name), 0o600, fill)
+}
+
+// ReadSource reads a part of a source archive. The name may come from a worker.
+func (s *Store) ReadSource(name string, offset int64, size int) ([]byte, error) {
+	file, err := os.OpenInRoot(filepath.Join(s.dir, sourcesDir), name)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(io.NewSectionReader(file, offset, int64(size)))
+	return data, errors.Join(err, file.Close())
+}
+
+// removeSource may fail in silence, since sweepSources tries again.
+func (s *Store) removeSource(name string) {
+	if name != "" {
+		_ = os.Remove(filepath.Join(s.dir, sourcesDir, name))
+	}
+}
+
+// sweepSources removes the archives that a crash left with no open run.
+func (s *Store) sweepSources() error {
+	files, err := os.ReadDir(filepath.Join(s.dir, sourcesDir))
+	if err != nil || len(files) == 0 {
+		return err
+	}
+	runs, err := s.OpenRuns()
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		inUse := slices.ContainsFunc(runs, func(run OpenRun) bool { return run.Plan.Source == file.Name() })
+		// The state folder may be one that holds the user's own files too.
+		if !inUse && strings.Contains(file.Name(), sourceSuffix) {
+			s.removeSource(file.Name())
+		}
+	}
+	return nil
+}

@@ -1,0 +1,74 @@
+package table
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/gpumatrix/gpumatrix/matrix"
+)
+
+// schema is the version of the JSON that commands print.
+const schema = 1
+
+// Table is cells with their verdicts, and what the gate made of the newest run.
+type Table struct {
+	Name  string
+	Cells []matrix.Result
+	Gate  matrix.Decision
+}
+
+// New sorts the cells, which it takes over.
+func New(name string, cells []matrix.Result, gate matrix.Decision) Table {
+	slices.SortFunc(cells, func(a, b matrix.Result) int { return matrix.CompareIDs(a.ID, b.ID) })
+	return Table{name, cells, gate}
+}
+
+// WriteJSON writes the table as docs/commands.md describes it.
+func (t Table) WriteJSON(w io.Writer) error {
+	return writeJSON(w, struct {
+		Schema  int             `json:"schema"`
+		Name    string          `json:"name"`
+		Gate    string          `json:"gate"`
+		Reasons []string        `json:"gate_reasons,omitempty"`
+		Cells   []matrix.Result `json:"cells"`
+	}{schema, t.Name, t.gateWord(), t.Gate.Reasons, t.Cells})
+}
+
+func writeJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+func (t Table) gateWord() string {
+	if t.Gate.Passed() {
+		return "passed"
+	}
+	return "failed"
+}
+
+func (t Table) gateLine() string {
+	return strings.TrimSuffix("Gate "+t.gateWord()+": "+strings.Join(t.Gate.Reasons, "; "), ": ") + "."
+}
+
+// Tally writes counts of verdicts, as in "3 pass, 1 fail".
+func Tally(counts map[matrix.Verdict]int) string {
+	var parts []string
+	for _, verdict := range matrix.Verdicts() {
+		if counts[verdict] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[verdict], verdict))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (t Table) summary() string {
+	counts := map[matrix.Verdict]int{}
+	for _, cell := range t.Cells {
+		counts[cell.Verdict]++
+	}
+	return matrix.Count(len(t.Cells), "cell") + ": " + Tally(counts)
+}

@@ -1,0 +1,58 @@
+package scheduler
+
+import (
+	"time"
+
+	"github.com/gpumatrix/gpumatrix/results"
+)
+
+// board is the scheduler's state and its decisions. It does no I/O: what must be
+// stored gathers in a batch.
+type board struct {
+	config Config
+	clock  func() time.Time
+	// uptime is what deadlines are set in. It stands still while the scheduler is
+	// down or suspended, so that no worker is blamed for the scheduler's absence.
+	uptime time.Duration
+
+	lastRun uint64
+	runs    map[uint64]*run
+	tasks   map[string]*task // those not done, by ID
+	queues  map[need]*queue
+	queued  uint64 // how many times a task has been queued
+	leased  map[slotID]*task
+	workers map[string]*worker
+
+	batch *results.Batch
+}
+
+func newBoard(config Config, clock func() time.Time) *board {
+	return &board{
+		config: config, clock: clock, batch: &results.Batch{},
+		runs: map[uint64]*run{}, tasks: map[string]*task{}, queues: map[need]*queue{},
+		leased: map[slotID]*task{}, workers: map[string]*worker{},
+	}
+}
+
+// takeBatch returns what has changed since the last call.
+func (b *board) takeBatch() *results.Batch {
+	b.settleStranded()
+	batch := b.batch
+	b.batch = &results.Batch{}
+	return batch
+}
+
+// advance lets time pass.
+func (b *board) advance(elapsed time.Duration) {
+	b.uptime += elapsed
+	for name, w := range b.workers {
+		if b.uptime > w.until {
+			delete(b.workers, name)
+		}
+	}
+	for _, t := range b.leased {
+		if b.uptime > t.deadline {
+			b.lose(t)
+		}
+	}
+}
