@@ -1,0 +1,174 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gpumatrix/gpumatrix/internal/bus"
+	"github.com/gpumatrix/gpumatrix/internal/folder"
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/worker/framework"
+	"github.com/gpumatrix/gpumatrix/worker/process"
+	"github.com/gpumatrix/gpumatrix/worker/provider"
+)
+
+const (
+	// resolveTimeout and installTimeout only keep a run from hanging for ever.
+	resolveTimeout = 30 * time.Minute
+	installTimeout = 6 * time.Hour
+	longestDetail  = 300
+)
+
+// attempt is one try at a task.
+type attempt struct {
+	worker   *Worker
+	task     bus.Task
+	gpu      bus.GPU
+	provider provider.Provider
+	job      provider.Job
+	output   process.Output
+}
+
+func (w *Worker) newAttempt(task bus.Task, card bus.GPU) *attempt {
+	a := &attempt{worker: w, task: task, gpu: card, provider: w.providers[task.Environment.Provider]}
+	a.job = provider.Job{
+		Environment: task.Environment, Run: task.Run, Attempt: task.Lease.Attempt, Log: &a.output,
+		Progress: func(doing string, bytes, total int64) {
+			w.tell(bus.VerbActivity, bus.Activity{Task: task.Lease.Task, Doing: doing, Bytes: bytes, Total: total})
+		},
+	}
+	return a
+}
+
+func (a *attempt) do(ctx context.Context) bus.Report {
+	defer a.job.Progress("", 0, 0)
+	finding, err := a.inScratch(ctx)
+	if verdict := new(provider.Verdict); errors.As(err, &verdict) {
+		finding = bus.Finding{Outcome: verdict.Outcome}
+	} else if err != nil {
+		finding = bus.Finding{Outcome: matrix.Error.Because(matrix.CauseUnknown, "%v", err)}
+		if diskFull.MatchString(err.Error()) {
+			finding.Outcome.Cause = matrix.CauseDiskFull
+		}
+	}
+	if outcome := &finding.Outcome; outcome.Detail != "" {
+		a.note("%s: %s", outcome.Verdict, outcome.Detail)
+		// Without paths that differ each time, cells with one reason share one sentence.
+		scratch := a.job.Scratch + "/"
+		if a.job.Scratch != "" {
+			outcome.Detail = strings.ReplaceAll(outcome.Detail, scratch, "")
+		}
+		outcome.Detail = sentence(strings.ReplaceAll(outcome.Detail, a.worker.config.Cache+"/", ""))
+	}
+	return bus.Report{Lease: a.task.Lease, Finding: finding, Log: a.output.Bytes()}
+}
+
+// sentence makes one short line of a text.
+func sentence(text string) string {
+	if text = strings.Join(strings.Fields(text), " "); len(text) > longestDetail {
+		text = text[:longestDetail] + "…"
+	}
+	return strings.ToValidUTF8(text, "")
+}
+
+// note writes a line of our own into the task's log.
+func (a *attempt) note(format string, args ...any) {
+	_, _ = fmt.Fprintf(&a.output, "==> "+format+"\n", args...)
+}
+
+func (a *attempt) inScratch(ctx context.Context) (finding bus.Finding, err error) {
+	if a.provider == nil {
+		return finding, fmt.Errorf("this worker has no provider %q", a.task.Environment.Provider)
+	}
+	if a.job.Scratch, err = os.MkdirTemp(a.worker.work.dir, ""); err != nil {
+		return finding, err
+	}
+	defer func() { _ = folder.Remove(a.job.Scratch) }() // What stays goes with the work area.
+	home, temporary := filepath.Join(a.job.Scratch, "home"), filepath.Join(a.job.Scratch, "tmp")
+	if err := errors.Join(os.Mkdir(home, 0o700), os.Mkdir(temporary, 0o700)); err != nil {
+		return finding, err
+	}
+	a.job.Variables = minimalVariables().With(process.Variables{"HOME": home, "TMPDIR": temporary})
+
+	switch a.task.Kind {
+	case bus.KindLatest, bus.KindResolve:
+		return a.resolve(ctx)
+	case bus.KindPrepare:
+		finding.Outcome, err = a.prepare(ctx)
+	case bus.KindTest:
+		finding.Outcome, err = a.test(ctx)
+	default:
+		err = fmt.Errorf("this worker does not know the task kind %q", a.task.Kind)
+	}
+	return finding, err
+}
+
+// minimalVariables is what a cell keeps of the worker's environment.
+func minimalVariables() process.Variables {
+	variables := process.Inherit("PATH", "LANG", "LC_ALL", "TZ", "USER", "LOGNAME", "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "PIP_CERT")
+	for name, value := range process.Inherit("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY") {
+		if !strings.Contains(value, "@") { // One with a password stays with the worker.
+			variables[name] = value
+		}
+	}
+	return variables
+}
+
+func (a *attempt) resolve(ctx context.Context) (finding bus.Finding, err error) {
+	ctx, cancel := context.WithTimeout(ctx, resolveTimeout)
+	defer cancel()
+	if a.task.Kind == bus.KindLatest {
+		finding.Latest, err = a.provider.Latest(ctx, a.job)
+		return finding, err
+	}
+	wanted := a.task.Environment
+	if framework.Define(wanted.Framework).NeedsGPU && !wanted.GPU {
+		return finding, provider.Unavailable(matrix.CauseNoBuild, "%s has no build for the CPU", wanted.Framework)
+	}
+	finding.Lock, err = a.provider.Resolve(ctx, a.job, a.task.NewestCUDA)
+	if len(finding.Lock.Packages) > 0 {
+		a.note("lock %s", finding.Lock.ID)
+		for _, pkg := range finding.Lock.Packages {
+			_, _ = fmt.Fprintln(&a.output, strings.TrimSpace(strings.Join([]string{pkg.Name, pkg.Version, pkg.Build, pkg.Channel}, " ")))
+		}
+	}
+	return finding, err
+}
+
+func (a *attempt) open(ctx context.Context, private bool) (*provider.Installation, error) {
+	ctx, cancel := context.WithTimeout(ctx, installTimeout)
+	defer cancel()
+	return a.provider.Open(ctx, a.job, a.task.Lock, private)
+}
+
+// prepare installs the environment. It tries the import where a test may not come to
+// do that, or where only the import can show what the cell's labels are worth.
+func (a *attempt) prepare(ctx context.Context) (matrix.Outcome, error) {
+	installation, err := a.open(ctx, false)
+	if err != nil {
+		return matrix.Outcome{}, err
+	}
+	defer installation.Release()
+	trial := a.trial()
+	if a.task.Environment.Framework == "" || !a.task.CheckImport && trial.Unproven(trial.Resolved) == "" {
+		return matrix.Outcome{}, nil
+	}
+	a.job.Progress("importing "+a.task.Environment.String(), 0, 0)
+	report, err := a.probe(ctx, installation, framework.ModeImport, nil)
+	if err != nil {
+		return matrix.Outcome{}, err
+	}
+	return trial.JudgeImport(report), nil
+}
+
+func (a *attempt) trial() framework.Trial {
+	return framework.Trial{
+		Environment: a.task.Environment, Resolved: a.task.Lock.Resolved,
+		GPU: a.gpu, DriverIsAxis: a.task.Cell.Axes[matrix.AxisDriver] != "",
+	}
+}

@@ -1,0 +1,84 @@
+// Package framework holds each framework's definition and probe, and judges what a
+// probe reports. A new framework is one definition here and one probe under probes/.
+//
+// Judging is pure. It takes no label on trust, and when in doubt gives neither pass nor fail.
+package framework
+
+import (
+	"embed"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/gpumatrix/gpumatrix/matrix"
+)
+
+// Definition is what providers need to know of a framework.
+type Definition struct {
+	// Module is the Python module whose version is the framework's.
+	Module string
+	// NeedsGPU is whether the framework has no CPU build.
+	NeedsGPU bool
+
+	// Conda is the conda package whose version is the framework's.
+	Conda string
+	// CondaCUDABuild matches the build string of a CUDA build. Without it, a solver hands
+	// back a CPU build whenever that is easier. It is empty if all builds are for CUDA.
+	CondaCUDABuild string
+	// CondaCompanions are installed beside it.
+	CondaCompanions []string
+}
+
+// Define returns a framework's definition, or the zero one for no framework.
+func Define(name string) Definition {
+	switch name {
+	case matrix.PyTorch:
+		return Definition{Module: "torch", Conda: "pytorch", CondaCUDABuild: "*cuda*"}
+	case matrix.TensorFlow:
+		return Definition{Module: "tensorflow", Conda: "tensorflow", CondaCUDABuild: "*cuda*"}
+	case matrix.JAX:
+		return Definition{Module: "jaxlib", Conda: "jaxlib", CondaCUDABuild: "*cuda*", CondaCompanions: []string{"jax"}}
+	case matrix.CuPy:
+		return Definition{Module: "cupy", Conda: "cupy", NeedsGPU: true}
+	case matrix.ONNXRuntime:
+		return Definition{Module: "onnxruntime", Conda: "onnxruntime", CondaCUDABuild: "*cuda*"}
+	}
+	return Definition{}
+}
+
+//go:embed probes/*.py probes/gpumatrix_probe/*.py
+var probes embed.FS
+
+// WriteProbes puts the probes in a new folder, and returns the script that starts one.
+// It takes the arguments REPORT FRAMEWORK MODE.
+func WriteProbes(dir string) (script string, err error) {
+	files, err := fs.Sub(probes, "probes")
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(dir, "run_probe.py"), os.CopyFS(dir, files)
+}
+
+// Mode is what a probe is asked to do.
+type Mode string
+
+// The modes.
+const (
+	ModeImport Mode = "import"
+	ModeCPU    Mode = "cpu"
+	ModeGPU    Mode = "gpu"
+	// ModeDriver uses the GPU with no framework, to tell a sick machine from a bad cell.
+	ModeDriver Mode = "driver"
+)
+
+// ProbeVariables are set for every probe.
+func ProbeVariables() map[string]string {
+	return map[string]string{
+		"PYTHONDONTWRITEBYTECODE": "1", // The environment may be a cached one.
+		"PYTHONFAULTHANDLER":      "1",
+		"PYTHONUNBUFFERED":        "1",
+		// TensorFlow and JAX would take most of the GPU's memory at once.
+		"TF_FORCE_GPU_ALLOW_GROWTH":     "true",
+		"XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+	}
+}

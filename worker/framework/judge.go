@@ -1,0 +1,220 @@
+package framework
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/gpumatrix/gpumatrix/internal/bus"
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/matrix/cuda"
+	"github.com/gpumatrix/gpumatrix/matrix/version"
+)
+
+// Trial is what a probe was run for.
+type Trial struct {
+	Environment matrix.Environment
+	Resolved    matrix.Versions
+	// GPU is the zero value on the CPU, and for an import.
+	GPU bus.GPU
+	// DriverIsAxis makes a driver that is too old the cell's fault, and not the machine's.
+	DriverIsAxis bool
+}
+
+// pinOrder is the order in which pins are checked and named.
+var pinOrder = []string{matrix.AxisVersion, matrix.AxisCUDA, matrix.AxisCuDNN, matrix.AxisPython}
+
+// Signs in a probe's output that the machine is at fault.
+var (
+	wantsDriver = regexp.MustCompile(`(?i)libcuda\.so|libnvidia-|driver|cuInit|no CUDA-capable device|NoDevice|NO_DEVICE`)
+	oldDriver   = regexp.MustCompile(`(?i)unsupported toolchain|Unsupported_?Ptx_?Version|Requires_?Newer_?Driver|Insufficient_?Driver|` +
+		`driver version is insufficient|driver on your system is too old`)
+	machineFaults = []struct {
+		sign  *regexp.Regexp
+		cause matrix.Cause
+		what  string
+	}{
+		{regexp.MustCompile(`No space left on device|Disk quota exceeded`), matrix.CauseDiskFull, "the disk is full"},
+		{
+			regexp.MustCompile(`(?i)out[ _]?of[ _]?memory|MemoryError|ALLOC_FAILED|RESOURCE_?EXHAUSTED|Cannot allocate memory|bad_alloc`),
+			matrix.CauseOutOfMemory, "memory ran out",
+		},
+		{
+			regexp.MustCompile(`(?i)busy or unavailable|Devices?_?Unavailable|uncorrectable|system not yet initialized`),
+			matrix.CauseDriverBroken, "the GPU is busy or sick",
+		},
+		{
+			regexp.MustCompile(`GLIBC_[\d.]+' not found|Illegal instruction|cannot enable executable stack|failed to map segment`),
+			matrix.CauseHostABI, "this machine's C library, processor or mounts cannot run the build",
+		},
+	}
+)
+
+// JudgeImport judges a probe that only imported, with no GPU. The outcome is empty
+// unless the import speaks against the environment.
+func (t Trial) JudgeImport(r Report) matrix.Outcome {
+	outcome := t.otherStack(r)
+	if outcome.Verdict == "" && !r.Done() {
+		// Without a GPU, a crash or a word about the driver proves nothing.
+		if t.Environment.GPU && (r.Fault.Type == "" || wantsDriver.Match(r.Output)) {
+			return matrix.Outcome{}
+		}
+		if outcome = t.stopped(r); outcome.Verdict == matrix.Unverified {
+			return matrix.Outcome{}
+		}
+	}
+	return withEvidence(outcome, r)
+}
+
+// Judge judges a whole probe. It calls sick, which checks the machine, before it blames the cell.
+func (t Trial) Judge(r Report, sick func() error) matrix.Outcome {
+	outcome := t.otherStack(r)
+	if outcome.Verdict != "" {
+		return withEvidence(outcome, r)
+	}
+	if outcome = t.work(r); outcome.Verdict != matrix.Pass && t.Environment.GPU {
+		if old := t.OldDriver(r.toolkit()); old.Verdict != "" {
+			outcome = old
+		} else if err := sick(); err != nil {
+			outcome = matrix.Error.Because(matrix.CauseDriverBroken, "the GPU cannot be used: %v", err)
+		} else if oldDriver.Match(r.Output) {
+			outcome = t.blameDriver("driver " + t.GPU.Driver + " is too old for this build")
+		}
+	}
+	return withEvidence(outcome, r)
+}
+
+func withEvidence(outcome matrix.Outcome, r Report) matrix.Outcome {
+	if outcome.Verdict != "" {
+		outcome.Loaded, outcome.Built = r.Loaded(), r.Built
+	}
+	return outcome
+}
+
+// OldDriver is the outcome of a driver below the toolkit's floor, and otherwise empty.
+// The toolkit is the one loaded, if that is known.
+func (t Trial) OldDriver(toolkit string) matrix.Outcome {
+	toolkit = cmp.Or(toolkit, t.Resolved[matrix.AxisCUDA])
+	if !t.Environment.GPU || cuda.DriverStarts(t.GPU.Driver, toolkit) {
+		return matrix.Outcome{}
+	}
+	return t.blameDriver("CUDA " + toolkit + " needs driver " + cuda.DriverFloor(toolkit) + ", and this is " + t.GPU.Driver)
+}
+
+func (t Trial) blameDriver(detail string) matrix.Outcome {
+	if t.DriverIsAxis {
+		return matrix.StageProbe.Failed(matrix.CauseDriverTooOld, "%s", detail)
+	}
+	return matrix.Unverified.Because(matrix.CauseDriverTooOld, "%s", detail)
+}
+
+// otherStack is the outcome if what ran is not what the cell names, and otherwise empty.
+func (t Trial) otherStack(r Report) matrix.Outcome {
+	pins, loaded := t.Environment.Pins(), r.loadedByAxis()
+	for _, axis := range pinOrder {
+		// cuDNN's fourth number is a build, which the library does not report.
+		pin := version.Truncate(pins[axis], 3)
+		if pin != "" && slices.ContainsFunc(loaded[axis], func(have string) bool { return !version.Matches(pin, have) }) {
+			return matrix.Unavailable.Because(MismatchCause(axis), "the cell asks for %s %s, but %s was loaded", t.title(axis), pins[axis], r.Loaded()[axis])
+		}
+	}
+	if t.Environment.GPU && r.Version != "" && !r.CUDABuild {
+		return matrix.Unavailable.Because(matrix.CauseCPUOnlyBuild, "%s %s is a CPU build", t.Environment.Framework, r.Version)
+	}
+	return matrix.Outcome{}
+}
+
+// MismatchCause is the cause where an axis has another version than was asked.
+func MismatchCause(axis string) matrix.Cause {
+	switch axis {
+	case matrix.AxisCUDA:
+		return matrix.CauseCUDAMismatch
+	case matrix.AxisCuDNN:
+		return matrix.CauseCuDNNMismatch
+	}
+	return matrix.CauseVersionMismatch
+}
+
+func (t Trial) title(axis string) string {
+	if axis == matrix.AxisVersion {
+		return t.Environment.Framework
+	}
+	return matrix.AxisTitle(axis)
+}
+
+// Unproven names a pinned axis that none of the witnesses speaks of, or is "".
+func (t Trial) Unproven(witnesses ...matrix.Versions) string {
+	pins := t.Environment.Pins()
+	for _, axis := range pinOrder {
+		if pins[axis] != "" && !slices.ContainsFunc(witnesses, func(w matrix.Versions) bool { return w[axis] != "" }) {
+			return t.title(axis) + " " + pins[axis]
+		}
+	}
+	return ""
+}
+
+// work judges the computation, as if the machine were well.
+func (t Trial) work(r Report) matrix.Outcome {
+	if !r.Done() {
+		return t.stopped(r)
+	}
+	if len(r.Checks) == 0 {
+		return matrix.Error.Because(matrix.CauseNoProof, "the probe computed nothing")
+	}
+	for _, check := range r.Checks {
+		switch onGPU := check.Device == "gpu"; {
+		case t.Environment.GPU && !onGPU:
+			return t.blameCell(r, matrix.StageProbe.Failed(matrix.CauseCPUFallback, "the %s ran on the CPU, not on the GPU", check.Name))
+		case !t.Environment.GPU && onGPU:
+			return matrix.Error.Because(matrix.CauseNoProof, "the %s ran on a GPU, not on the CPU", check.Name)
+		case !check.Right:
+			return t.blameCell(r, matrix.StageProbe.Failed(matrix.CauseWrongResult, "the %s gave a wrong result", check.Name))
+		}
+	}
+	if device := r.Device; t.Environment.GPU {
+		// The driver names a MIG instance by its card.
+		same := strings.EqualFold(device.UUID, t.GPU.UUID) || strings.HasPrefix(t.GPU.UUID, "MIG-")
+		if !same || device.Arch != t.GPU.Arch || device.Visible != 1 || !device.Used {
+			return matrix.Error.Because(matrix.CauseNoProof, "the driver does not confirm that this %s did the work", t.GPU.Arch)
+		}
+	}
+	switch unproven := t.Unproven(r.Loaded()); {
+	case unproven == "":
+		return matrix.Outcome{Verdict: matrix.Pass, Proof: matrix.ProofProbe}
+	case strings.HasPrefix(unproven, matrix.AxisTitle(matrix.AxisCuDNN)):
+		return matrix.Unavailable.Because(matrix.CauseCuDNNMismatch, "the cell asks for %s, but the build loaded no cuDNN", unproven)
+	default:
+		return matrix.Unverified.Because(matrix.CauseNoProof, "the answers were right, but nothing shows that %s was loaded", unproven)
+	}
+}
+
+// stopped judges a probe that did not run to its end.
+func (t Trial) stopped(r Report) matrix.Outcome {
+	switch {
+	case r.Exit.Killed():
+		return matrix.Error.Because(matrix.CauseUnknown, "the probe was killed, perhaps for lack of memory")
+	case r.Step == stepDriver:
+		return matrix.Error.Because(matrix.CauseDriverBroken, "the driver did not answer the probe: %s", r.Trouble())
+	case r.Fault.Ours || r.Step != stepImport && r.Step != stepCompute:
+		return matrix.Error.Because(matrix.CauseNoProof, "the probe does not work with this version: %s", r.Trouble())
+	case !t.Environment.GPU && r.Step == stepImport && wantsDriver.MatchString(r.Fault.Message):
+		return matrix.Unverified.Because(matrix.CauseNoProof, "this build cannot be imported without a driver: %s", r.Trouble())
+	case r.Step == stepImport:
+		return t.blameCell(r, matrix.StageImport.Failed(matrix.CauseUnknown, "%s", r.Trouble()))
+	}
+	return t.blameCell(r, matrix.StageProbe.Failed(matrix.CauseUnknown, "%s", r.Trouble()))
+}
+
+// blameCell returns the failure, unless the machine may be at fault or the stack may be another.
+func (t Trial) blameCell(r Report, failure matrix.Outcome) matrix.Outcome {
+	for _, fault := range machineFaults {
+		if fault.sign.Match(r.Output) {
+			return matrix.Error.Because(fault.cause, "%s: %s", fault.what, failure.Detail)
+		}
+	}
+	if unproven := t.Unproven(r.Loaded(), t.Resolved); unproven != "" {
+		return matrix.Unverified.Because(matrix.CauseNoProof, "it failed, but nothing shows that this is %s: %s", unproven, failure.Detail)
+	}
+	return failure
+}

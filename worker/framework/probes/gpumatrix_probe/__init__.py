@@ -1,0 +1,8 @@
+"""The built-in smoke tests. Valid from Python 3.6.
+
+A probe reports facts and the worker turns them into a verdict. Each framework's
+module has two functions:
+
+describe()    the version, whether this is a CUDA build, and what it was built with
+compute(gpu)  each check's values, and the device that holds them
+"""

@@ -1,0 +1,89 @@
+"""The inputs of each check, and its right answer in plain Python.
+
+Inputs are small integers, which TF32 holds exactly, so one tolerance fits every GPU.
+"""
+
+import itertools
+import random
+from typing import Any, Callable, Dict, List, NamedTuple, Sequence
+
+# Largest error allowed, as a share of the answer's mean magnitude. It leaves room
+# for convolutions by Winograd or FFT.
+TOLERANCE = 1e-2
+
+ROWS, INNER, COLUMNS = 32, 48, 16
+CHANNELS, FILTERS, SIDE, KERNEL = 8, 16, 10, 3
+OUT = SIDE - KERNEL + 1
+
+
+class Computed(NamedTuple):
+    values: Any  # nested lists
+    device: str  # "cpu" or "gpu", by the framework's own account of the result
+
+
+def _integers(generator: random.Random, shape: Sequence[int]) -> Any:
+    if not shape:
+        return float(int(generator.random() * 5) - 2)
+    return [_integers(generator, shape[1:]) for _ in range(shape[0])]
+
+
+_generator = random.Random(1)
+LEFT = _integers(_generator, (ROWS, INNER))
+RIGHT = _integers(_generator, (INNER, COLUMNS))
+IMAGE = _integers(_generator, (1, CHANNELS, SIDE, SIDE))
+WEIGHTS = _integers(_generator, (FILTERS, CHANNELS, KERNEL, KERNEL))
+
+
+def _grid(*sizes: int) -> Any:
+    return itertools.product(*map(range, sizes))
+
+
+def _matmul() -> List[float]:
+    return [
+        sum(LEFT[row][k] * RIGHT[k][column] for k in range(INNER))
+        for row, column in _grid(ROWS, COLUMNS)
+    ]
+
+
+def _elementwise() -> List[float]:
+    return [value * value + value for value in _flatten(LEFT)]
+
+
+def _convolution() -> List[float]:
+    return [
+        sum(
+            IMAGE[0][c][y + i][x + j] * WEIGHTS[f][c][i][j]
+            for c, i, j in _grid(CHANNELS, KERNEL, KERNEL)
+        )
+        for f, y, x in _grid(FILTERS, OUT, OUT)
+    ]
+
+
+def _gradient() -> List[float]:
+    """Of half the convolution's sum of squares, with respect to the weights."""
+    output = _convolution()
+    return [
+        sum(output[(f * OUT + y) * OUT + x] * IMAGE[0][c][y + i][x + j] for y, x in _grid(OUT, OUT))
+        for f, c, i, j in _grid(FILTERS, CHANNELS, KERNEL, KERNEL)
+    ]
+
+
+_ANSWERS: Dict[str, Callable[[], List[float]]] = {
+    "matmul": _matmul,
+    "elementwise": _elementwise,
+    "convolution": _convolution,
+    "gradient": _gradient,
+}
+
+
+def _flatten(values: Any) -> List[float]:
+    if not isinstance(values, list):
+        return [values]
+    return [value for part in values for value in _flatten(part)]
+
+
+def is_right(check: str, values: Any) -> bool:
+    got, want = _flatten(values), _ANSWERS[check]()
+    allowed = TOLERANCE * sum(map(abs, want)) / len(want)
+    # Written with <= so that NaN is wrong.
+    return len(got) == len(want) and all(abs(g - w) <= allowed for g, w in zip(got, want))

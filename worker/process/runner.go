@@ -1,0 +1,242 @@
+// Package process runs commands that leave nothing behind.
+//
+// Each command runs under a supervisor: this same binary, started again in a session
+// of its own. The supervisor adopts every orphan, and kills all that the command
+// started once the command ends, is cancelled, or its caller dies, even by kill -9.
+// It is no sandbox: a command has the rights of its caller. A Runner is safe for
+// concurrent use.
+package process
+
+import (
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// patience bounds the wait for processes that a sick driver keeps from dying.
+const patience = 10 * time.Second
+
+// Command is a program to run, with no standard input.
+type Command struct {
+	// Args starts with the program's path.
+	Args []string
+	Env  []string
+	Dir  string
+	// Stderr goes to Stdout if it is nil.
+	Stdout, Stderr io.Writer
+	// Holds are locks that must stay held for as long as any of the processes lives.
+	Holds []*os.File
+}
+
+// Exit is how a command ended.
+type Exit struct {
+	Code   int
+	Signal syscall.Signal
+}
+
+// OK reports whether the command exited 0.
+func (e Exit) OK() bool { return e == Exit{} }
+
+// Killed reports whether something else ended the command, such as the kernel for lack of memory.
+func (e Exit) Killed() bool {
+	const byShell = 128 // A shell reports its child's signal as this plus the number.
+	return e.Signal == syscall.SIGKILL || e.Signal == syscall.SIGTERM || e.Code == byShell+int(syscall.SIGKILL)
+}
+
+func (e Exit) String() string {
+	if e.Signal != 0 {
+		return fmt.Sprintf("died of signal %d (%s)", e.Signal, e.Signal)
+	}
+	return fmt.Sprintf("exited %d", e.Code)
+}
+
+// Runner keeps idle supervisors, since starting one takes longer than a short command.
+// Its zero value is ready.
+type Runner struct {
+	mu   sync.Mutex // guards idle
+	idle []*supervisor
+}
+
+// supervisor is the caller's end of one.
+type supervisor struct {
+	command *exec.Cmd
+	conn    *net.UnixConn
+	encoder *gob.Encoder
+	decoder *gob.Decoder
+}
+
+// Run returns once the command and all that it started are gone. If ctx ends first,
+// the error is ctx's.
+func (r *Runner) Run(ctx context.Context, command Command) (Exit, error) {
+	if err := ctx.Err(); err != nil {
+		return Exit{}, err
+	}
+	s, err := r.take()
+	if err != nil {
+		return Exit{}, fmt.Errorf("start a supervisor: %w", err)
+	}
+	exit, err := s.run(ctx, command)
+	if err != nil {
+		return exit, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.idle = append(r.idle, s)
+	return exit, nil
+}
+
+// Close ends the idle supervisors. Call it after the last Run.
+func (r *Runner) Close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, s := range r.idle {
+		s.dismiss()
+	}
+	r.idle = nil
+}
+
+func (r *Runner) take() (*supervisor, error) {
+	r.mu.Lock()
+	if last := len(r.idle) - 1; last >= 0 {
+		defer r.mu.Unlock()
+		s := r.idle[last]
+		r.idle = r.idle[:last]
+		return s, nil
+	}
+	r.mu.Unlock()
+
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	theirs := os.NewFile(uintptr(pair[1]), "supervisor")
+	defer closeAll(theirs)
+	conn, err := connection(pair[0])
+	if err != nil {
+		return nil, err
+	}
+	command := &exec.Cmd{
+		Path: "/proc/self/exe", Args: []string{supervisorName}, Dir: "/",
+		// A race-detecting build would otherwise sleep for a second as it exits.
+		Env:         []string{"GOMAXPROCS=1", "GORACE=atexit_sleep_ms=0"},
+		ExtraFiles:  []*os.File{theirs},
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if err := command.Start(); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return &supervisor{command, conn, gob.NewEncoder(conn), gob.NewDecoder(conn)}, nil
+}
+
+// run dismisses the supervisor if it returns an error.
+func (s *supervisor) run(ctx context.Context, command Command) (exit Exit, err error) {
+	var output capture
+	defer output.finish()
+	defer func() {
+		if err != nil {
+			s.dismiss()
+		}
+	}()
+	if err := s.send(command, &output); err != nil {
+		return exit, fmt.Errorf("start %s: %w", command.Args[0], err)
+	}
+
+	// The supervisor takes the end of its input for the order to kill.
+	stop := context.AfterFunc(ctx, func() {
+		_ = s.conn.CloseWrite()
+		_ = s.conn.SetReadDeadline(time.Now().Add(patience))
+	})
+	var started started
+	if err = s.decoder.Decode(&started); err == nil && started.Fault == "" {
+		err = s.decoder.Decode(&exit)
+	}
+	switch {
+	case !stop():
+		return exit, ctx.Err()
+	case started.Fault != "":
+		return exit, fmt.Errorf("start %s: %s", command.Args[0], started.Fault)
+	case err != nil:
+		if started.Group > 0 {
+			_ = syscall.Kill(-started.Group, syscall.SIGKILL) // The supervisor no longer can.
+		}
+		return exit, fmt.Errorf("the supervisor of %s died: %w", command.Args[0], err)
+	}
+	return exit, nil
+}
+
+func (s *supervisor) send(command Command, output *capture) error {
+	stdout, err := output.pipeTo(command.Stdout)
+	if err != nil {
+		return err
+	}
+	defer closeAll(stdout)
+	stderr := stdout
+	if command.Stderr != nil {
+		if stderr, err = output.pipeTo(command.Stderr); err != nil {
+			return err
+		}
+		defer closeAll(stderr)
+	}
+	descriptors := []int{int(stdout.Fd()), int(stderr.Fd())}
+	for _, held := range command.Holds {
+		descriptors = append(descriptors, int(held.Fd()))
+	}
+	if _, _, err := s.conn.WriteMsgUnix([]byte{0}, syscall.UnixRights(descriptors...), nil); err != nil {
+		return err
+	}
+	return s.encoder.Encode(order{Args: command.Args, Env: command.Env, Dir: command.Dir})
+}
+
+func (s *supervisor) dismiss() {
+	_ = s.conn.Close()
+	go func() { _ = s.command.Wait() }()
+}
+
+// capture copies a command's pipes to their writers.
+type capture struct {
+	pipes  []*os.File
+	copies sync.WaitGroup
+}
+
+func (c *capture) pipeTo(w io.Writer) (*os.File, error) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	c.pipes = append(c.pipes, reader)
+	c.copies.Go(func() { _, _ = io.Copy(w, reader) })
+	return writer, nil
+}
+
+// finish has a deadline, because a pipe may have been passed to a process that is not ours.
+func (c *capture) finish() {
+	for _, pipe := range c.pipes {
+		_ = pipe.SetReadDeadline(time.Now().Add(patience))
+	}
+	c.copies.Wait()
+	closeAll(c.pipes...)
+}
+
+func connection(descriptor int) (*net.UnixConn, error) {
+	file := os.NewFile(uintptr(descriptor), "supervisor")
+	defer closeAll(file)
+	conn, err := net.FileConn(file)
+	if err != nil {
+		return nil, err
+	}
+	return conn.(*net.UnixConn), nil
+}
+
+func closeAll(files ...*os.File) {
+	for _, file := range files {
+		_ = file.Close()
+	}
+}

@@ -1,0 +1,184 @@
+package process
+
+import (
+	"bytes"
+	"encoding/gob"
+	"errors"
+	"net"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	supervisorName = "gpumatrix-supervisor"
+	// grace is how long a cancelled command has between SIGTERM and SIGKILL.
+	grace = 500 * time.Millisecond
+	// maxDescriptors bounds an order's two outputs and its holds.
+	maxDescriptors = 16
+)
+
+// order is a command on its way to a supervisor, which answers with started and then Exit.
+type order struct {
+	Args, Env []string
+	Dir       string
+
+	descriptors []int // standard output, standard error, then the holds
+}
+
+type started struct {
+	Group int
+	Fault string
+}
+
+// Taking over in init works in any binary that links this package, tests included. It
+// also keeps the forks on the main thread, whose death is what Pdeathsig watches.
+func init() {
+	if len(os.Args) == 1 && os.Args[0] == supervisorName {
+		if supervise() != nil {
+			os.Exit(1)
+		}
+		os.Exit(0)
+	}
+}
+
+func supervise() error {
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return err
+	}
+	const firstExtraFile = 3
+	conn, err := connection(firstExtraFile)
+	if err != nil {
+		return err
+	}
+	orders, quit := make(chan order), make(chan os.Signal, 2)
+	signal.Notify(quit, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	go func() {
+		readOrders(conn, orders)
+		quit <- syscall.SIGHUP
+	}()
+	for answers := gob.NewEncoder(conn); ; {
+		select {
+		case <-quit:
+			return nil
+		case o := <-orders:
+			exit, finished := o.carryOut(answers, quit)
+			killOrphans()
+			for _, descriptor := range o.descriptors {
+				_ = syscall.Close(descriptor)
+			}
+			if !finished {
+				return nil // An exit that we caused must not be taken for the command's own.
+			}
+			if err := answers.Encode(exit); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// readOrders returns when the caller has gone, or wants the command killed.
+func readOrders(conn *net.UnixConn, orders chan<- order) {
+	control := make([]byte, syscall.CmsgSpace(4*maxDescriptors))
+	for decoder := gob.NewDecoder(conn); ; {
+		_, length, _, _, err := conn.ReadMsgUnix(make([]byte, 1), control)
+		if err != nil {
+			return
+		}
+		messages, err := syscall.ParseSocketControlMessage(control[:length])
+		if err != nil || len(messages) != 1 {
+			return
+		}
+		var o order
+		if o.descriptors, err = syscall.ParseUnixRights(&messages[0]); err != nil || decoder.Decode(&o) != nil {
+			return
+		}
+		orders <- o
+	}
+}
+
+func (o order) carryOut(answers *gob.Encoder, quit <-chan os.Signal) (exit Exit, finished bool) {
+	pid, err := syscall.ForkExec(o.Args[0], o.Args, &syscall.ProcAttr{
+		Dir: o.Dir, Env: o.Env,
+		Files: []uintptr{os.Stdin.Fd(), uintptr(o.descriptors[0]), uintptr(o.descriptors[1])},
+		Sys:   &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
+	})
+	if err != nil {
+		_ = answers.Encode(started{Fault: err.Error()})
+		return exit, false
+	}
+	_ = answers.Encode(started{Group: pid}) // A caller that has gone shows on quit.
+
+	exited := make(chan Exit, 1)
+	go func() { exited <- reapUntil(pid) }()
+	select {
+	case exit = <-exited:
+		return exit, true
+	case <-quit:
+	}
+	_ = syscall.Kill(-pid, syscall.SIGTERM)
+	select {
+	case <-exited:
+	case <-time.After(grace):
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+		<-exited
+	}
+	return exit, false
+}
+
+// reapUntil collects adopted orphans as they end, until the command itself does.
+func reapUntil(pid int) Exit {
+	for {
+		var status syscall.WaitStatus
+		switch ended, err := syscall.Wait4(-1, &status, 0, nil); {
+		case errors.Is(err, syscall.ECHILD):
+			return Exit{Signal: syscall.SIGKILL}
+		case ended == pid && status.Signaled():
+			return Exit{Signal: status.Signal()}
+		case ended == pid:
+			return Exit{Code: status.ExitStatus()}
+		}
+	}
+}
+
+// killOrphans goes a generation at a time: the children of each that it kills become its own.
+func killOrphans() {
+	for {
+		ended, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil)
+		if errors.Is(err, syscall.ECHILD) {
+			return
+		}
+		if ended > 0 {
+			continue
+		}
+		killed := 0
+		for _, pid := range children() {
+			if syscall.Kill(pid, syscall.SIGKILL) == nil {
+				killed++
+			}
+		}
+		if killed == 0 {
+			return // What is left belongs to another user, through sudo.
+		}
+		_, _ = syscall.Wait4(-1, nil, 0, nil)
+	}
+}
+
+func children() (pids []int) {
+	self := []byte(strconv.Itoa(os.Getpid()))
+	paths, _ := filepath.Glob("/proc/[0-9]*/stat")
+	for _, path := range paths {
+		stat, _ := os.ReadFile(path) // The process may have gone.
+		// The state and the parent follow the name, which may hold anything.
+		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 && bytes.Equal(fields[1], self) {
+			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}

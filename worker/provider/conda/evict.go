@@ -1,0 +1,167 @@
+package conda
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gpumatrix/gpumatrix/internal/filelock"
+	"github.com/gpumatrix/gpumatrix/internal/folder"
+	"github.com/gpumatrix/gpumatrix/matrix"
+)
+
+// unpackedRatio guesses a package's size on disk from its archive's, until it is stored.
+const unpackedRatio = 3
+
+// manifest lies beside an environment from before its first download. It keeps the
+// environment's packages from eviction, and its modification time is the last use.
+type manifest struct {
+	ID string `json:"id"`
+	// Packages maps each digest to its archive's size.
+	Packages map[string]int64 `json:"packages"`
+	// Ready is set last of all.
+	Ready bool        `json:"ready"`
+	Size  folder.Size `json:"size"`
+	// OwnBytes is the part of Size that is not linked to packages.
+	OwnBytes int64 `json:"own_bytes"`
+
+	used time.Time
+}
+
+func newManifest(lock matrix.Lock) manifest {
+	m := manifest{ID: lock.ID, Packages: map[string]int64{}}
+	for _, pkg := range lock.Packages {
+		m.Packages[digest(pkg)] = pkg.Size
+	}
+	return m
+}
+
+func (p *Provider) manifestPath(id string) string { return p.path(envsDir, id+".json") }
+
+// useLock is held shared by whoever makes or uses an environment.
+func useLock(id string) string { return "use-" + id }
+
+func (p *Provider) touch(id string) error {
+	return os.Chtimes(p.manifestPath(id), time.Now(), time.Now())
+}
+
+// admit records an environment that is in use, and makes room for it.
+func (p *Provider) admit(ctx context.Context, m manifest) error {
+	return p.withCache(ctx, func() error { return writeJSON(p.manifestPath(m.ID), m) })
+}
+
+// Trim brings the cache within its limit, which environments in use may have kept it above.
+func (p *Provider) Trim(ctx context.Context) error {
+	if _, err := os.Stat(p.path(locksDir)); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return p.withCache(ctx, func() error { return nil })
+}
+
+// withCache makes a change to the manifests, and then evicts.
+func (p *Provider) withCache(ctx context.Context, change func() error) error {
+	lock, err := p.lock(ctx, "cache", filelock.Exclusive)
+	if err != nil {
+		return err
+	}
+	defer lock.Release()
+	if err := change(); err != nil {
+		return err
+	}
+	if err := p.evict(); err != nil {
+		return fmt.Errorf("keep the cache within its limit: %w", err)
+	}
+	return nil
+}
+
+func (p *Provider) evict() error {
+	kept, err := p.manifests()
+	if err != nil {
+		return err
+	}
+	sizes := map[string]int64{}
+	for _, m := range kept {
+		for digest, archive := range m.Packages {
+			if _, ok := sizes[digest]; !ok {
+				sizes[digest] = archive * unpackedRatio
+				if r, err := p.receipt(digest); err == nil {
+					sizes[digest] = r.Size.Bytes
+				}
+			}
+		}
+	}
+	for i := 0; i < len(kept) && usage(kept, sizes) > p.config.Limit; {
+		switch err := p.removeUnused(kept[i].ID); {
+		case errors.Is(err, filelock.ErrBusy):
+			i++
+		case err != nil:
+			return err
+		default:
+			kept = slices.Delete(kept, i, i+1)
+		}
+	}
+
+	stored, err := os.ReadDir(p.path(packagesDir))
+	for _, entry := range stored {
+		if !slices.ContainsFunc(kept, func(m manifest) bool { _, ok := m.Packages[entry.Name()]; return ok }) {
+			err = errors.Join(err, p.removePackage(entry.Name()))
+		}
+	}
+	return err
+}
+
+func usage(manifests []manifest, sizes map[string]int64) (bytes int64) {
+	counted := map[string]bool{}
+	for _, m := range manifests {
+		bytes += m.OwnBytes
+		for digest := range m.Packages {
+			if !counted[digest] {
+				counted[digest] = true
+				bytes += sizes[digest]
+			}
+		}
+	}
+	return bytes
+}
+
+// manifests lists the environments, least recently used first. It removes what a
+// crash left of one with no manifest.
+func (p *Provider) manifests() (manifests []manifest, err error) {
+	entries, err := os.ReadDir(p.path(envsDir))
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		id := strings.TrimSuffix(entry.Name(), ".json")
+		m, err := readJSON[manifest](p.manifestPath(id))
+		if err != nil {
+			if err := p.removeUnused(id); err != nil && !errors.Is(err, filelock.ErrBusy) {
+				return nil, err
+			}
+		} else if info, err := entry.Info(); err == nil && !entry.IsDir() {
+			m.used = info.ModTime()
+			manifests = append(manifests, m)
+		}
+	}
+	slices.SortFunc(manifests, func(a, b manifest) int { return a.used.Compare(b.used) })
+	return manifests, nil
+}
+
+// removeUnused returns filelock.ErrBusy for an environment that is in use.
+func (p *Provider) removeUnused(id string) error {
+	lock, err := filelock.Try(p.path(locksDir, useLock(id)), filelock.Exclusive)
+	if err != nil {
+		return err
+	}
+	defer lock.Release()
+	// The manifest goes first, so that half an environment is never taken for a whole one.
+	if err := os.RemoveAll(p.manifestPath(id)); err != nil {
+		return err
+	}
+	return folder.Remove(p.path(envsDir, id))
+}

@@ -1,0 +1,233 @@
+package conda
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/gpumatrix/gpumatrix/internal/filelock"
+	"github.com/gpumatrix/gpumatrix/worker/process"
+	"github.com/gpumatrix/gpumatrix/worker/provider"
+)
+
+// index is the package lists of some channels for one platform, as fetched for one run.
+//
+// micromamba tells of a list that failed to load just what it tells of a missing
+// package, and falls back on an old copy in silence. So the lists are fetched once,
+// seen to be fresh, and then used offline. They have a cache of their own, because a
+// solve stalls on one that an install uses.
+type index struct {
+	key      string
+	platform string
+	channels []channel
+	run      uint64
+	attempt  int
+	// fault is why the index cannot be used.
+	fault error
+	// gap is why it may lack packages, so that it cannot show that there is no build.
+	gap error
+	// spoilt is whether its files have since been found unfit.
+	spoilt atomic.Bool
+}
+
+// serves reports whether a job can take the index as it is. A fault stands for the
+// other tasks of the same attempt, which would each wait for it again.
+func (ix *index) serves(job provider.Job) bool {
+	flawed := ix.fault != nil || ix.gap != nil || ix.spoilt.Load()
+	return ix.run == job.Run && (!flawed || ix.attempt >= job.Attempt)
+}
+
+type channel struct {
+	name  string
+	bases []string
+	// private is bases with credentials, where the settings hold some.
+	private []string
+}
+
+func (ix *index) local() bool {
+	return slices.ContainsFunc(ix.channels, func(c channel) bool { return strings.HasPrefix(c.bases[0], "file:") })
+}
+
+// index returns the job's index, fetched in this run.
+func (p *Provider) index(ctx context.Context, job provider.Job) (*index, error) {
+	ix := &index{platform: job.Environment.Platform, run: job.Run, attempt: job.Attempt}
+	identity := []string{ix.platform}
+	var known []string
+	for _, name := range job.Environment.Channels {
+		c := channel{name: name}
+		var err error
+		if c.bases, known, err = p.locate(ctx, job, name); err != nil {
+			return nil, err
+		}
+		if slices.Contains(identity, c.bases[0]) {
+			continue // Named twice, by name and by URL.
+		}
+		for _, base := range c.bases {
+			c.private = append(c.private, withCredentials(base, known))
+		}
+		if slices.Equal(c.private, c.bases) {
+			c.private = nil
+		}
+		ix.channels, identity = append(ix.channels, c), append(identity, c.bases...)
+	}
+	// The settings' other URLs count too, since one may be a mirror.
+	sum := sha256.Sum256([]byte(stripCredentials(strings.Join(append(identity, known...), "\n"))))
+	ix.key = fmt.Sprintf("%x", sum[:10])
+
+	p.indexMu.Lock()
+	defer p.indexMu.Unlock()
+	if old := p.indexes[ix.key]; old != nil && old.serves(job) {
+		return old, old.fault
+	}
+	job.Progress("reading the index of "+strings.Join(job.Environment.Channels, ", "), 0, 0)
+	if ix.fault = p.refresh(ctx, job, ix); ctx.Err() == nil {
+		p.indexes[ix.key] = ix
+	}
+	return ix, ix.fault
+}
+
+func (p *Provider) refresh(ctx context.Context, job provider.Job, ix *index) error {
+	lock, err := p.lock(ctx, "index-"+ix.key, filelock.Exclusive)
+	if err != nil {
+		return err
+	}
+	defer lock.Release()
+	// A refresh that was killed may have left half a file, so the marker is there only between them.
+	dir := p.path(indexDir, ix.key)
+	whole := filepath.Join(dir, "whole")
+	if os.Remove(whole) != nil {
+		if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
+			return err
+		}
+	}
+	before := fetchTimes(dir)
+	a, err := p.runOn(ctx, job, ix, lock, nil, "create", "--dry-run", "--prefix", "unmade", "--repodata-ttl", "0", "__unix")
+	if err != nil {
+		return err
+	}
+	if !a.exit.Killed() {
+		if err := os.WriteFile(whole, nil, 0o600); err != nil {
+			return err
+		}
+	}
+
+	fresh := fetchTimes(dir)
+	for url, at := range fresh {
+		if at.Equal(before[url]) {
+			return unread(job, a, url)
+		}
+	}
+	if url := ix.missing(fresh, "noarch"); url != "" {
+		return unread(job, a, url)
+	}
+	if url := ix.missing(fresh, ix.platform); url != "" {
+		// A channel of noarch packages alone may have no other list. Only a server's fault is retried.
+		if ix.gap = unread(job, a, url); strings.Contains(a.complaints, "Retrying") {
+			return ix.gap
+		}
+	}
+	return nil
+}
+
+func unread(job provider.Job, a answer, url string) error {
+	err := fmt.Errorf("the package index %s could not be read", url)
+	if a.exit.OK() {
+		return err
+	}
+	return fmt.Errorf("%w: %w", err, a.failure(job))
+}
+
+// missing names a list that was not fetched, or is "". It counts them, since a mirror has another URL.
+func (ix *index) missing(fetched map[string]time.Time, subdir string) (url string) {
+	suffix, lacking := "/"+subdir+"/repodata.json", 0
+	for _, c := range ix.channels {
+		for _, base := range c.bases {
+			if lacking++; fetched[base+suffix].IsZero() {
+				url = base + suffix
+			}
+		}
+	}
+	for have := range fetched {
+		if strings.HasSuffix(have, suffix) {
+			lacking--
+		}
+	}
+	if lacking <= 0 {
+		return ""
+	}
+	return url
+}
+
+// fetchTimes says when each list in micromamba's cache was last fetched, or confirmed by its server.
+func fetchTimes(dir string) map[string]time.Time {
+	times := map[string]time.Time{}
+	files, _ := os.ReadDir(filepath.Join(dir, "cache"))
+	for _, file := range files {
+		stem, ok := strings.CutSuffix(filepath.Join(dir, "cache", file.Name()), ".state.json")
+		if !ok {
+			continue
+		}
+		var state struct{ URL string }
+		data, _ := os.ReadFile(stem + ".state.json") // One that cannot be read counts as not fetched.
+		if info, err := os.Stat(stem + ".json"); err == nil && json.Unmarshal(data, &state) == nil {
+			times[strings.TrimSuffix(stripCredentials(state.URL), ".zst")] = info.ModTime()
+		}
+	}
+	return times
+}
+
+// consult runs micromamba on an index as it was fetched.
+func (p *Provider) consult(ctx context.Context, job provider.Job, ix *index, variables process.Variables, args ...string) (answer, error) {
+	mode := filelock.Shared
+	if ix.local() {
+		// micromamba copies a local list anew each time, and some versions skip it when offline.
+		mode, args = filelock.Exclusive, append(args, "--repodata-ttl", "31536000")
+	} else {
+		args = append(args, "--offline")
+	}
+	lock, err := p.lock(ctx, "index-"+ix.key, mode)
+	if err != nil {
+		return answer{}, err
+	}
+	defer lock.Release()
+	// Another process may have been killed while it refreshed the index.
+	if _, err := os.Stat(p.path(indexDir, ix.key, "whole")); err != nil {
+		ix.spoilt.Store(true)
+		return answer{}, errors.New("the cached package index is not whole")
+	}
+	return p.runOn(ctx, job, ix, lock, variables, args...)
+}
+
+func (p *Provider) runOn(ctx context.Context, job provider.Job, ix *index, lock *filelock.Lock, variables process.Variables, args ...string) (answer, error) {
+	args = append(args, "--json", "--platform", ix.platform, "--override-channels")
+	aliases := map[string][]string{}
+	for i, c := range ix.channels {
+		name := c.name
+		if c.private != nil {
+			name = fmt.Sprintf("gpumatrix-%d", i)
+			aliases[name] = c.private
+		}
+		args = append(args, "--channel", name)
+	}
+	if len(aliases) > 0 {
+		// Credentials go by file, since every user can read a command line.
+		path, slot := filepath.Join(job.Scratch, "private.yaml"), "MAMBARC"
+		data, _ := json.Marshal(map[string]any{"custom_multichannels": aliases}) // Strings always encode.
+		if err := os.WriteFile(path, data, 0o600); err != nil {
+			return answer{}, err
+		}
+		if os.Getenv(slot) != "" {
+			slot = "CONDARC"
+		}
+		variables = variables.With(process.Variables{slot: path})
+	}
+	return p.run(ctx, job, call{args: args, variables: variables, cache: p.path(indexDir, ix.key), holds: lock})
+}

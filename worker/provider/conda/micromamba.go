@@ -1,0 +1,102 @@
+package conda
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gpumatrix/gpumatrix/internal/filelock"
+	"github.com/gpumatrix/gpumatrix/worker/process"
+	"github.com/gpumatrix/gpumatrix/worker/provider"
+)
+
+// call is one use of micromamba.
+type call struct {
+	args []string
+	// variables are laid over this process's own, which carry the machine's conda settings.
+	variables process.Variables
+	// bare starts from a cell's variables instead, for calls that run packages' scripts.
+	bare bool
+	// cache is micromamba's package cache, which is never the user's own.
+	cache string
+	holds *filelock.Lock
+}
+
+// answer is what micromamba printed.
+type answer struct {
+	exit   process.Exit
+	stdout []byte
+	// complaints is its warnings and errors, with no credentials.
+	complaints string
+}
+
+func (p *Provider) run(ctx context.Context, job provider.Job, c call) (answer, error) {
+	binary, err := p.findMicromamba(ctx, job)
+	if err != nil {
+		return answer{}, err
+	}
+	variables := job.Variables.With(process.Variables{"MAMBA_ROOT_PREFIX": filepath.Join(job.Scratch, "root")})
+	if !c.bare {
+		variables = process.ParseVariables(os.Environ())
+		delete(variables, "CONDA_PREFIX") // The environment that the user happens to be in has no say.
+	}
+	variables = variables.With(c.variables, process.Variables{
+		"CONDA_PKGS_DIRS": filepath.Join(job.Scratch, "unused"),
+		// Its locks stall solves, and do not stop its races. Ours do.
+		"MAMBA_USE_LOCKFILES": "false",
+		// One whole index can be seen to have loaded, and serves every solve of a run.
+		"MAMBA_USE_SHARDED_REPODATA": "false",
+	})
+	if c.cache != "" {
+		variables["CONDA_PKGS_DIRS"] = c.cache
+	}
+	var stdout bytes.Buffer
+	var stderr process.Output
+	command := process.Command{Args: append([]string{binary}, c.args...), Env: variables.List(), Dir: job.Scratch, Stdout: &stdout, Stderr: &stderr}
+	if c.holds != nil {
+		command.Holds = []*os.File{c.holds.File()}
+	}
+	exit, err := p.runner.Run(ctx, command)
+
+	var logged struct {
+		History []struct{ Message string } `json:"log_history"`
+	}
+	complaints := []string{string(stderr.Bytes())}
+	if json.Unmarshal(stdout.Bytes(), &logged) == nil {
+		for _, entry := range logged.History {
+			complaints = append(complaints, entry.Message)
+		}
+	}
+	return answer{exit, stdout.Bytes(), stripCredentials(strings.TrimSpace(strings.Join(slices.Compact(complaints), "\n")))}, err
+}
+
+// mustRun is run for a call that has no good reason to fail.
+func (p *Provider) mustRun(ctx context.Context, job provider.Job, doing string, c call) ([]byte, error) {
+	a, err := p.run(ctx, job, c)
+	if err == nil && !a.exit.OK() {
+		err = a.failure(job)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", doing, err)
+	}
+	return a.stdout, nil
+}
+
+// failure logs all the complaints, and returns the telling one.
+func (a answer) failure(job provider.Job) error {
+	_, _ = fmt.Fprintln(job.Log, a.complaints)
+	lines := strings.Split(a.complaints, "\n")
+	telling := lines[len(lines)-1]
+	for _, sign := range []string{"No space left", "Failed writing", "Download error", "status", "rror"} {
+		if i := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, sign) }); i >= 0 {
+			telling = lines[i]
+			break
+		}
+	}
+	return fmt.Errorf("micromamba %s: %s", a.exit, strings.TrimSpace(telling))
+}

@@ -1,0 +1,223 @@
+package conda
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/matrix/version"
+	"github.com/gpumatrix/gpumatrix/worker/framework"
+	"github.com/gpumatrix/gpumatrix/worker/process"
+	"github.com/gpumatrix/gpumatrix/worker/provider"
+)
+
+// request is one question to the solver.
+type request struct {
+	specs []string
+	// constraints hold for packages that are installed, and install none.
+	constraints []string
+	// virtual describes the machine to solve for.
+	virtual process.Variables
+}
+
+// unsolvable is the solver's word that there is no solution.
+type unsolvable struct{ explanation string }
+
+func (u *unsolvable) Error() string { return u.explanation }
+
+// Latest is the newest release of the framework in the channels.
+func (p *Provider) Latest(ctx context.Context, job provider.Job) (string, error) {
+	ix, err := p.index(ctx, job)
+	if err != nil {
+		return "", err
+	}
+	if ix.gap != nil {
+		return "", ix.gap
+	}
+	name := framework.Define(job.Environment.Framework).Conda
+	a, err := p.consult(ctx, job, ix, nil, "search", name)
+	if err != nil {
+		return "", err
+	}
+	var found struct {
+		Result *struct{ Pkgs []record }
+	}
+	if json.Unmarshal(a.stdout, &found) != nil || found.Result == nil {
+		return "", fmt.Errorf("search for %s: %w", name, a.failure(job))
+	}
+	latest := ""
+	for _, r := range found.Result.Pkgs {
+		if r.Name == name && version.Valid(r.Version) && version.Compare(r.Version, latest) > 0 {
+			latest = r.Version
+		}
+	}
+	if latest == "" {
+		return "", provider.Unavailable(matrix.CauseNoBuild, "%s has no release of %s", channelNames(job.Environment), name)
+	}
+	return latest, nil
+}
+
+// Resolve solves for the environment, and refuses a solution that is not what was asked.
+func (p *Provider) Resolve(ctx context.Context, job provider.Job, newestCUDA string) (matrix.Lock, error) {
+	wanted := job.Environment
+	req := newRequest(wanted, newestCUDA)
+	if len(req.specs) == 0 {
+		return matrix.NewLock(wanted.Platform, nil, nil), nil
+	}
+	ix, err := p.index(ctx, job)
+	if err != nil {
+		return matrix.Lock{}, err
+	}
+	job.Progress("solving "+wanted.String(), 0, 0)
+	found, err := p.solveAsAsked(ctx, job, ix, req)
+	var none *unsolvable
+	if errors.As(err, &none) && newestCUDA != "" {
+		// A build for a newer driver is still a build.
+		req = newRequest(wanted, "")
+		found, err = p.solveAsAsked(ctx, job, ix, req)
+	}
+	if errors.As(err, &none) {
+		err = p.explainNone(ctx, job, ix, req, none)
+	}
+	if verdict := new(provider.Verdict); errors.As(err, &verdict) && ix.gap != nil {
+		return matrix.Lock{}, ix.gap
+	}
+	if err != nil {
+		return matrix.Lock{}, err
+	}
+	return found.lock(wanted, ix)
+}
+
+func newRequest(wanted matrix.Environment, newestCUDA string) request {
+	// The solver is told of a driver that suits the cell, whatever this machine has.
+	req := request{virtual: process.Variables{"CONDA_OVERRIDE_CUDA": ""}}
+	if wanted.GPU {
+		req.virtual["CONDA_OVERRIDE_CUDA"] = version.Truncate(cmp.Or(wanted.CUDA, newestCUDA, "99"), 1) + ".99"
+	}
+	if definition := framework.Define(wanted.Framework); wanted.Framework != "" {
+		spec := definition.Conda + " " + anyOf(wanted.Pins()[matrix.AxisVersion])
+		if wanted.GPU && definition.CondaCUDABuild != "" {
+			spec += " " + definition.CondaCUDABuild
+		}
+		req.specs = append([]string{spec}, definition.CondaCompanions...)
+	}
+	switch {
+	case wanted.CUDA == "":
+	case version.CompareTo(wanted.CUDA, "12") < 0:
+		req.specs = append(req.specs, oldToolkit+" "+anyOf(wanted.CUDA))
+	default:
+		req.specs = append(req.specs, newToolkit+" "+anyOf(wanted.CUDA))
+	}
+	if wanted.CuDNN != "" {
+		req.specs = append(req.specs, oldCuDNN+" "+anyOf(wanted.CuDNN))
+	}
+	if wanted.Python != "" {
+		req.specs = append(req.specs, "python "+anyOf(wanted.Python))
+	}
+	req.specs = append(req.specs, wanted.Packages...)
+	return req
+}
+
+// anyOf is the spec for the versions that a pin names. The dot matters: 2.1* takes in 2.14.
+func anyOf(pin string) string { return strings.TrimPrefix(pin+".*", ".") }
+
+// solveAsAsked gives the solver a second chance, held tighter, if it strays from the cell.
+func (p *Provider) solveAsAsked(ctx context.Context, job provider.Job, ix *index, req request) (solution, error) {
+	wanted := job.Environment
+	found, err := p.solve(ctx, job, ix, req)
+	if err != nil {
+		return nil, err
+	}
+	var none *unsolvable
+	if !wanted.GPU && found.hasCUDABuild(wanted.Framework) {
+		// Old CUDA builds ask for no driver. One does run on the CPU, but is gigabytes larger.
+		lighter := req
+		lighter.specs = slices.Concat([]string{req.specs[0] + " *cpu*"}, req.specs[1:])
+		if onCPU, err := p.solve(ctx, job, ix, lighter); !errors.As(err, &none) {
+			return onCPU, err
+		}
+	}
+	strayed := found.audit(wanted)
+	if strayed == nil {
+		return found, nil
+	}
+	_, _ = fmt.Fprintln(job.Log, strayed)
+	for axis, names := range carriers() {
+		if pin := wanted.Pins()[axis]; pin != "" {
+			for _, name := range names {
+				req.constraints = append(req.constraints, name+" "+anyOf(pin))
+			}
+		}
+	}
+	if found, err = p.solve(ctx, job, ix, req); errors.As(err, &none) || err == nil && found.audit(wanted) != nil {
+		return nil, strayed
+	}
+	return found, err
+}
+
+func (p *Provider) solve(ctx context.Context, job provider.Job, ix *index, req request) (solution, error) {
+	args := []string{"create", "--dry-run", "--prefix", "unmade", "--channel-priority", "flexible"}
+	if len(req.constraints) == 0 {
+		args = append(args, "--no-pin") // The machine's own pins are not the cell's.
+	} else {
+		slices.Sort(req.constraints)
+		req.virtual = req.virtual.With(process.Variables{"MAMBA_PINNED_PACKAGES": strings.Join(req.constraints, ",")})
+	}
+	_, _ = fmt.Fprintf(job.Log, "solve %q", req.specs)
+	if len(req.constraints) > 0 {
+		_, _ = fmt.Fprintf(job.Log, " within %q", req.constraints)
+	}
+	_, _ = fmt.Fprintln(job.Log)
+
+	a, err := p.consult(ctx, job, ix, req.virtual, append(args, req.specs...)...)
+	if err != nil {
+		return nil, err
+	}
+	var result struct {
+		Success  bool
+		Problems []string `json:"solver_problems"`
+		Actions  struct{ Link solution }
+	}
+	switch err := json.Unmarshal(a.stdout, &result); {
+	case err == nil && result.Success && a.exit.OK():
+		return result.Actions.Link, nil
+	case err == nil && len(result.Problems) > 0:
+		_, _ = fmt.Fprintln(job.Log, a.complaints)
+		return nil, &unsolvable{a.complaints + "\n" + strings.Join(result.Problems, "\n")}
+	}
+	return nil, fmt.Errorf("solve %s: %w", job.Environment, a.failure(job))
+}
+
+// absentPackage matches the top level of the solver's tree alone, which is what was asked for.
+var absentPackage = regexp.MustCompile(`(?m)^ {0,4}[└├]─ (\S+) .*does not exist`)
+
+// explainNone tells a build that does not exist from one that this machine is too old for.
+func (p *Provider) explainNone(ctx context.Context, job provider.Job, ix *index, req request, none *unsolvable) error {
+	wanted := job.Environment
+	if strings.Contains(none.explanation, "__glibc") {
+		req.virtual = req.virtual.With(process.Variables{"CONDA_OVERRIDE_GLIBC": "2.99"})
+		if _, err := p.solveAsAsked(ctx, job, ix, req); err == nil {
+			return &provider.Verdict{Outcome: matrix.Error.Because(matrix.CauseHostABI, "there is a build, but this machine's C library is too old for it")}
+		} else if !errors.As(err, &none) {
+			return err
+		}
+	}
+	for _, absent := range absentPackage.FindAllStringSubmatch(none.explanation, -1) {
+		if i := slices.IndexFunc(wanted.Packages, func(spec string) bool { return specName(spec) == absent[1] }); i >= 0 {
+			return provider.Unavailable(matrix.CauseNoBuild, "%s has no package %s", channelNames(wanted), wanted.Packages[i])
+		}
+	}
+	kind := "build"
+	if wanted.GPU && wanted.Framework != "" {
+		kind = "CUDA build"
+	}
+	return provider.Unavailable(matrix.CauseNoBuild, "%s has no %s for %s", channelNames(wanted), kind, wanted)
+}
+
+func channelNames(wanted matrix.Environment) string { return strings.Join(wanted.Channels, " + ") }

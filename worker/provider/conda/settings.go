@@ -1,0 +1,134 @@
+package conda
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/gpumatrix/gpumatrix/worker/process"
+	"github.com/gpumatrix/gpumatrix/worker/provider"
+)
+
+// settings is what one run has learnt of the machine's conda settings.
+type settings struct {
+	run uint64
+	// urls is every URL in them, some with credentials.
+	urls []string
+	// bases maps a channel to where it is, with no credentials. Some names stand for several.
+	bases map[string][]string
+}
+
+var (
+	userInfo = regexp.MustCompile(`(://)[^/\s]*@`)
+	token    = regexp.MustCompile(`(https?://[^\s"']*?)/t/[^/\s"']+`)
+)
+
+// stripCredentials takes passwords and conda tokens out of the URLs in a text.
+func stripCredentials(text string) string {
+	return token.ReplaceAllString(userInfo.ReplaceAllString(text, "$1"), "$1")
+}
+
+// withCredentials puts back into a URL the credentials that the settings hold for it.
+// micromamba applies its own logins and .netrc by itself, but of a token that is
+// written in .condarc it tells only a masked copy.
+func withCredentials(url string, known []string) string {
+	best, longest := url, 0
+	for _, secret := range known {
+		public := stripCredentials(secret)
+		if public != secret && len(public) > longest && strings.HasPrefix(url+"/", public+"/") {
+			best, longest = secret+url[len(public):], len(public)
+		}
+	}
+	return best
+}
+
+// locate returns a channel's base URLs, and the settings' URLs for withCredentials.
+func (p *Provider) locate(ctx context.Context, job provider.Job, channel string) (bases, known []string, err error) {
+	p.settingsMu.Lock()
+	defer p.settingsMu.Unlock()
+	if p.settings == nil || p.settings.run != job.Run {
+		urls, err := p.readSettings(ctx, job)
+		if err != nil {
+			return nil, nil, err
+		}
+		p.settings = &settings{run: job.Run, urls: urls, bases: map[string][]string{}}
+	}
+	s := p.settings
+	if s.bases[channel] == nil {
+		if s.bases[channel], err = p.askBases(ctx, job, channel); err != nil {
+			return nil, nil, err
+		}
+	}
+	return s.bases[channel], s.urls, nil
+}
+
+func (p *Provider) askBases(ctx context.Context, job provider.Job, channel string) (bases []string, err error) {
+	// The machine's own channels are listed too, after this marker.
+	const end = "file:///gpumatrix-end"
+	doing := "find the channel " + channel
+	stdout, err := p.mustRun(ctx, job, doing, call{
+		args: []string{"info", "--json"}, variables: process.Variables{"CONDA_CHANNELS": channel + "," + end},
+	})
+	if err != nil {
+		return nil, err
+	}
+	var info struct{ Channels []string }
+	if err := json.Unmarshal(stdout, &info); err != nil {
+		return nil, fmt.Errorf("%s: %w", doing, err)
+	}
+	for _, url := range info.Channels {
+		if strings.HasPrefix(url, end) {
+			break
+		}
+		if base, ok := strings.CutSuffix(url, "/noarch"); ok {
+			bases = append(bases, stripCredentials(base))
+		}
+	}
+	if len(bases) == 0 {
+		return nil, fmt.Errorf("%s: micromamba gives it no address", doing)
+	}
+	return bases, nil
+}
+
+func (p *Provider) readSettings(ctx context.Context, job provider.Job) (urls []string, err error) {
+	stdout, err := p.mustRun(ctx, job, "read the conda settings", call{args: []string{"config", "sources"}})
+	if err != nil {
+		return nil, err
+	}
+	var gather func(node *yaml.Node)
+	gather = func(node *yaml.Node) {
+		if url := os.ExpandEnv(node.Value); strings.Contains(url, "://") {
+			urls = append(urls, strings.TrimSuffix(url, "/"))
+		}
+		for _, child := range node.Content {
+			gather(child)
+		}
+	}
+	for name, value := range process.ParseVariables(os.Environ()) {
+		if strings.HasPrefix(name, "CONDA_") || strings.HasPrefix(name, "MAMBA_") {
+			for part := range strings.SplitSeq(value, ",") {
+				gather(&yaml.Node{Value: part})
+			}
+		}
+	}
+	slices.Sort(urls)
+	for line := range strings.Lines(string(stdout)) {
+		path := strings.TrimSpace(line)
+		if rest, ok := strings.CutPrefix(path, "~/"); ok {
+			path = filepath.Join(os.Getenv("HOME"), rest)
+		}
+		// The heading is no file, and micromamba itself complains of one that is not YAML.
+		var document yaml.Node
+		if data, err := os.ReadFile(path); err == nil && yaml.Unmarshal(data, &document) == nil {
+			gather(&document)
+		}
+	}
+	return urls, nil
+}

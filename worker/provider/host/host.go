@@ -1,0 +1,188 @@
+// Package host is the provider that installs nothing: it tests the Python that is on
+// PATH. A cell that names other versions than the machine has is unavailable.
+package host
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"sync"
+
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/matrix/version"
+	"github.com/gpumatrix/gpumatrix/worker/framework"
+	"github.com/gpumatrix/gpumatrix/worker/process"
+	"github.com/gpumatrix/gpumatrix/worker/provider"
+)
+
+//go:embed survey.py
+var surveyScript string
+
+// locating are the variables by which a machine's Python finds its packages and libraries.
+var locating = []string{
+	"PYTHONPATH", "PYTHONNOUSERSITE", "VIRTUAL_ENV", "CONDA_PREFIX", "LD_LIBRARY_PATH", "CUDA_HOME", "CUDA_PATH", "XLA_FLAGS",
+}
+
+// Provider is the host provider.
+type Provider struct {
+	runner *process.Runner
+
+	mu    sync.Mutex // guards run and found
+	run   uint64
+	found map[string]*machine
+}
+
+// machine is what was found for one environment.
+type machine struct {
+	python  *python
+	toolkit *toolkit
+}
+
+// python is what survey.py prints.
+type python struct {
+	Executable string   `json:"executable"`
+	Version    string   `json:"version"`
+	UserBase   string   `json:"user_base"`
+	Sites      []string `json:"sites"`
+	HasModule  bool     `json:"has_module"`
+	// ModuleVersion is empty where no metadata tells it. The probe then does.
+	ModuleVersion string `json:"module_version"`
+	// Stack maps the framework's and NVIDIA's distributions to their versions.
+	Stack map[string]string `json:"stack"`
+}
+
+// New returns the host provider.
+func New(runner *process.Runner) *Provider { return &Provider{runner: runner} }
+
+// Latest is what is installed, so nothing needs to be fixed.
+func (p *Provider) Latest(context.Context, provider.Job) (string, error) { return "", nil }
+
+// Resolve finds what the machine has.
+func (p *Provider) Resolve(ctx context.Context, job provider.Job, _ string) (matrix.Lock, error) {
+	m, err := p.look(ctx, job)
+	if err != nil {
+		return matrix.Lock{}, err
+	}
+	resolved := matrix.Versions{}
+	var packages []matrix.Package
+	if m.python != nil {
+		resolved[matrix.AxisPython] = m.python.Version
+		packages = append(packages, matrix.Package{Name: "python", Version: m.python.Version})
+		if m.python.ModuleVersion != "" {
+			resolved[matrix.AxisVersion] = m.python.ModuleVersion
+		}
+		for name, v := range m.python.Stack {
+			packages = append(packages, matrix.Package{Name: name, Version: v})
+		}
+	}
+	if m.toolkit != nil {
+		resolved[matrix.AxisCUDA] = m.toolkit.version
+		packages = append(packages, matrix.Package{Name: "nvcc", Version: m.toolkit.version})
+	}
+	return matrix.NewLock(job.Environment.Platform, resolved, packages), nil
+}
+
+// Open gives a private installation a virtual environment over the machine's Python.
+func (p *Provider) Open(ctx context.Context, job provider.Job, _ matrix.Lock, private bool) (*provider.Installation, error) {
+	m, err := p.look(ctx, job)
+	if err != nil {
+		return nil, err
+	}
+	installation := &provider.Installation{Variables: job.Variables.With(process.Inherit(locating...)), Release: func() {}}
+	if m.toolkit != nil {
+		m.toolkit.activate(installation.Variables)
+	}
+	if m.python == nil {
+		return installation, nil
+	}
+	installation.Python = m.python.Executable
+	if !private {
+		installation.Variables["PYTHONUSERBASE"] = m.python.UserBase // The cell has another home.
+		return installation, nil
+	}
+	if err := m.python.addLayer(job.Scratch, installation); err != nil {
+		return nil, fmt.Errorf("make a virtual environment: %w", err)
+	}
+	return installation, nil
+}
+
+// look finds an environment on the machine, once for each run.
+func (p *Provider) look(ctx context.Context, job provider.Job) (*machine, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.found == nil || p.run != job.Run {
+		p.run, p.found = job.Run, map[string]*machine{}
+	}
+	wanted := job.Environment
+	key := wanted.Key()
+	if m := p.found[key]; m != nil {
+		return m, nil
+	}
+
+	var m machine
+	var err error
+	if m.python, err = p.findPython(ctx, job); err != nil {
+		return nil, err
+	}
+	if wanted.Framework != "" {
+		err = checkFramework(wanted, m.python)
+	} else {
+		m.toolkit, err = p.findToolkit(ctx, wanted)
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.found[key] = &m
+	return &m, nil
+}
+
+func checkFramework(wanted matrix.Environment, found *python) error {
+	if found == nil || !found.HasModule {
+		return provider.Unavailable(matrix.CauseNoBuild, "%s is not installed for the Python on PATH", wanted.Framework)
+	}
+	if pin := wanted.Pins()[matrix.AxisVersion]; pin != "" && found.ModuleVersion != "" && !version.Matches(pin, found.ModuleVersion) {
+		return provider.Unavailable(matrix.CauseVersionMismatch, "the cell asks for %s %s, but %s is installed", wanted.Framework, pin, found.ModuleVersion)
+	}
+	return nil
+}
+
+// findPython returns nil if there is none, and the environment names none.
+func (p *Provider) findPython(ctx context.Context, job provider.Job) (*python, error) {
+	pin := job.Environment.Python
+	var other *python
+	for _, name := range []string{"python3", "python", "python" + version.Truncate(pin, 2)} {
+		path, err := exec.LookPath(name)
+		if err != nil {
+			continue
+		}
+		var output process.Output
+		exit, err := p.runner.Run(ctx, process.Command{
+			Args: []string{path, "-B", "-c", surveyScript, framework.Define(job.Environment.Framework).Module},
+			Env:  os.Environ(), Stdout: &output, Stderr: job.Log,
+		})
+		if err != nil {
+			return nil, err
+		}
+		found := new(python)
+		if !exit.OK() || json.Unmarshal([]byte(output.LastLine()), found) != nil {
+			if name == "python3" && job.Environment.Framework != "" {
+				return nil, fmt.Errorf("ask python3 what it has installed: it %s", exit)
+			}
+			continue // Python 2, or a version manager's stub.
+		}
+		if pin == "" || version.Matches(pin, found.Version) {
+			return found, nil
+		}
+		other = found
+	}
+	switch {
+	case pin == "":
+		return nil, nil
+	case other == nil:
+		return nil, provider.Unavailable(matrix.CauseNoBuild, "there is no Python on PATH")
+	}
+	return nil, provider.Unavailable(matrix.CauseVersionMismatch, "the cell asks for Python %s, but PATH has %s", pin, other.Version)
+}

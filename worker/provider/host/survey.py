@@ -1,0 +1,50 @@
+"""Prints, as JSON, what this Python has installed, without importing a framework.
+
+Usage: python -c SOURCE MODULE. Valid from Python 3.6.
+"""
+
+import sys
+
+# The folder that gpumatrix was started in is not the machine's, and may shadow what follows.
+sys.path = [folder for folder in sys.path if folder]
+
+import importlib.util  # noqa: E402
+import json  # noqa: E402
+import os  # noqa: E402
+import platform  # noqa: E402
+import re  # noqa: E402
+import site  # noqa: E402
+from typing import Dict  # noqa: E402
+
+
+def distributions(folder: str) -> Dict[str, str]:
+    names = os.listdir(folder) if os.path.isdir(folder) else []
+    found = [re.match(r"([^-]+)-(\d[^-]*)(-.*)?\.(dist|egg)-info$", name) for name in names]
+    return {match.group(1).lower(): match.group(2) for match in found if match}
+
+
+def main() -> None:
+    module = sys.argv[1]
+    spec = importlib.util.find_spec(module) if module else None
+    origin = spec.origin if spec and spec.has_location else None
+    beside = distributions(os.path.dirname(os.path.dirname(origin))) if origin else {}
+    own = re.compile(module + r"(_(cpu|gpu|cuda\w*))?$")
+    versions = {version for name, version in beside.items() if own.match(name)}
+    sites = [folder for folder in sys.path if folder.endswith(("site-packages", "dist-packages"))]
+    survey = {
+        "executable": sys.executable,
+        "version": platform.python_version(),
+        "user_base": site.getuserbase(),
+        "sites": sites,
+        "has_module": origin is not None,
+        "module_version": versions.pop() if len(versions) == 1 else "",
+        "stack": {
+            name: version
+            for name, version in beside.items()
+            if own.match(name) or name.startswith("nvidia_")
+        },
+    }
+    print(json.dumps(survey))
+
+
+main()

@@ -1,0 +1,153 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gpumatrix/gpumatrix/internal/filelock"
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/worker/framework"
+	"github.com/gpumatrix/gpumatrix/worker/gpu"
+	"github.com/gpumatrix/gpumatrix/worker/process"
+	"github.com/gpumatrix/gpumatrix/worker/provider"
+)
+
+const (
+	// probeTimeout is long because a driver may first have to compile a whole framework's PTX.
+	probeTimeout = 30 * time.Minute
+	// leastFreeBytes is the room below which a disk counts as full.
+	leastFreeBytes = 1 << 20
+)
+
+var diskFull = regexp.MustCompile(`(?i)no space left on device|disk quota exceeded`)
+
+// step is a process of the cell's.
+type step struct {
+	args      []string
+	dir       string
+	variables map[string]string
+	timeout   time.Duration
+	// holding is the GPU's lock. Without it the process sees no GPU.
+	holding *filelock.Lock
+}
+
+// run returns context.DeadlineExceeded if the step timed out.
+func (a *attempt) run(ctx context.Context, in *provider.Installation, s step, output io.Writer) (process.Exit, error) {
+	own := process.Variables{"CUDA_VISIBLE_DEVICES": ""}
+	command := process.Command{Args: s.args, Dir: s.dir, Stdout: io.MultiWriter(&a.output, output)}
+	if s.holding != nil {
+		own["CUDA_VISIBLE_DEVICES"], command.Holds = a.gpu.UUID, []*os.File{s.holding.File()}
+	}
+	for axis, value := range a.task.Cell.Axes {
+		own["GPUMATRIX_"+strings.ToUpper(axis)] = value
+	}
+	defaults := process.Variables{}
+	if number, ok := strings.CutPrefix(a.gpu.Arch, "sm_"); ok {
+		// PyTorch's extensions are built for the visible GPU, and setup has none.
+		defaults["TORCH_CUDA_ARCH_LIST"] = number[:len(number)-1] + "." + number[len(number)-1:]
+	}
+	command.Env = defaults.With(in.Variables, s.variables, a.task.Test.Env, own).List()
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	return a.worker.runner.Run(ctx, command)
+}
+
+// probe runs in a folder of its own, where the user's source cannot pass for the framework.
+func (a *attempt) probe(ctx context.Context, in *provider.Installation, mode framework.Mode, holding *filelock.Lock) (report framework.Report, err error) {
+	script, err := a.worker.work.probe()
+	if err != nil {
+		return report, fmt.Errorf("write the probes: %w", err)
+	}
+	if in.Python == "" {
+		return report, errors.New("the environment has no Python to run the probe")
+	}
+	dir, err := os.MkdirTemp(a.job.Scratch, "probe-")
+	if err != nil {
+		return report, err
+	}
+	a.note("probe: %s", mode)
+	var output process.Output
+	path := filepath.Join(dir, "report.json")
+	exit, err := a.run(ctx, in, step{
+		args: []string{in.Python, script, path, a.task.Environment.Framework, string(mode)},
+		dir:  dir, variables: framework.ProbeVariables(), timeout: probeTimeout, holding: holding,
+	}, &output)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return report, &provider.Verdict{Outcome: matrix.Error.Because(matrix.CauseTimeout, "the probe did not end within %s", probeTimeout)}
+	}
+	if err != nil {
+		return report, err
+	}
+	data, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(data, &report)
+	}
+	if err != nil {
+		return report, fmt.Errorf("the probe %s and left no report: %s", exit, output.LastLine())
+	}
+	report.Exit, report.Output = exit, output.Bytes()
+	return report, nil
+}
+
+// script runs test.setup or test.run. The outcome is empty if it exited 0.
+func (a *attempt) script(ctx context.Context, in *provider.Installation, stage matrix.Stage, holding *filelock.Lock) (matrix.Outcome, error) {
+	bash, err := exec.LookPath("bash")
+	if err != nil {
+		return matrix.Outcome{}, err
+	}
+	key, text := "test.run", a.task.Test.Run
+	if stage == matrix.StageSetup {
+		key, text = "test.setup", a.task.Test.Setup
+	}
+	a.note("%s", key)
+	var output process.Output
+	exit, err := a.run(ctx, in, step{
+		args: []string{bash, "-eo", "pipefail", "-c", text}, dir: a.sourceDir(), timeout: a.task.Test.Timeout, holding: holding,
+	}, &output)
+
+	timedOut := errors.Is(err, context.DeadlineExceeded)
+	switch {
+	case !timedOut && (err != nil || exit.OK()):
+		return matrix.Outcome{}, err
+	case diskFull.Match(output.Bytes()) || !a.hasRoom():
+		return matrix.Error.Because(matrix.CauseDiskFull, "the disk filled up during %s", key), nil
+	case timedOut:
+		return stage.Failed(matrix.CauseTimeout, "%s did not end within %s", key, a.task.Test.Timeout), nil
+	case exit.Killed():
+		return matrix.Error.Because(matrix.CauseUnknown, "%s was killed from outside, perhaps for lack of memory: it %s", key, exit), nil
+	}
+	return stage.Failed(matrix.CauseUnknown, "%s", strings.TrimSuffix(key+" "+exit.String()+": "+output.LastLine(), ": ")), nil
+}
+
+func (a *attempt) sourceDir() string { return filepath.Join(a.job.Scratch, "src") }
+
+func (a *attempt) hasRoom() bool {
+	var disk unix.Statfs_t
+	return unix.Statfs(a.job.Scratch, &disk) != nil || disk.Blocks == 0 || disk.Bavail*uint64(disk.Bsize) >= leastFreeBytes
+}
+
+// checkGPU returns why the held GPU is unfit for work, or nil.
+func (a *attempt) checkGPU(ctx context.Context, in *provider.Installation, holding *filelock.Lock) error {
+	if holding == nil {
+		return nil
+	}
+	if err := gpu.Check(ctx, a.worker.runner, a.gpu); err != nil || a.task.Environment.Framework == "" {
+		return err
+	}
+	report, err := a.probe(ctx, in, framework.ModeDriver, holding)
+	if err == nil && !report.Done() {
+		return errors.New(report.Trouble())
+	}
+	return err
+}

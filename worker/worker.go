@@ -1,0 +1,204 @@
+// Package worker takes leases from the scheduler and carries them out: it resolves,
+// installs and tests.
+//
+// It holds a GPU only while a probe or a command runs on it, and leaves no process
+// behind. It trusts the scheduler, and runs a cell's code with its own rights: there
+// is no sandbox. It knows nothing of the store.
+package worker
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/gpumatrix/gpumatrix/internal/bus"
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/worker/gpu"
+	"github.com/gpumatrix/gpumatrix/worker/process"
+	"github.com/gpumatrix/gpumatrix/worker/provider"
+	"github.com/gpumatrix/gpumatrix/worker/provider/conda"
+	"github.com/gpumatrix/gpumatrix/worker/provider/host"
+)
+
+const (
+	heartbeatInterval = time.Second
+	requestTimeout    = 3 * bus.LongestWait
+	retryPause        = 200 * time.Millisecond
+	// slotsPerGPU lets one cell be set up while another is on the GPU.
+	slotsPerGPU = 2
+)
+
+// Config is what a worker offers, and where it keeps things.
+type Config struct {
+	// Name is one token of a NATS subject.
+	Name    string
+	Machine bus.Machine
+	// Slots is how many tasks may run at once on the CPU.
+	Slots int
+	// Cache is an absolute path. CacheLimit bounds its packages and environments, in bytes.
+	Cache      string
+	CacheLimit int64
+}
+
+// Worker is one machine's slots.
+type Worker struct {
+	config    Config
+	conn      *nats.Conn
+	log       zerolog.Logger
+	runner    *process.Runner
+	conda     *conda.Provider
+	providers map[string]provider.Provider
+	work      *workArea
+
+	mu     sync.Mutex // guards leases
+	leases map[bus.Lease]context.CancelFunc
+}
+
+// Supports reports whether workers have a provider.
+func Supports(name string) bool { return name == matrix.ProviderConda || name == matrix.ProviderHost }
+
+// Survey finds what this machine can offer.
+func Survey(ctx context.Context) bus.Machine {
+	var runner process.Runner
+	defer runner.Close()
+	gpus, err := gpu.Find(ctx, &runner)
+	machine := bus.Machine{Platform: matrix.OwnPlatform(), GPUs: gpus}
+	if err != nil {
+		machine.GPUFault = sentence(err.Error())
+	}
+	return machine
+}
+
+// Join returns a worker that the scheduler knows of. Run must follow.
+func Join(ctx context.Context, config Config, conn *nats.Conn, log zerolog.Logger) (*Worker, error) {
+	work, err := newWorkArea(filepath.Join(config.Cache, "gpumatrix-work"))
+	if err != nil {
+		return nil, fmt.Errorf("make a work folder in the cache: %w", err)
+	}
+	w := &Worker{config: config, conn: conn, log: log, runner: &process.Runner{}, work: work, leases: map[bus.Lease]context.CancelFunc{}}
+	w.conda = conda.New(conda.Config{
+		Dir: filepath.Join(config.Cache, "gpumatrix-conda"), Limit: config.CacheLimit, Micromamba: conda.PinnedRelease(),
+	}, w.runner)
+	w.providers = map[string]provider.Provider{matrix.ProviderConda: w.conda, matrix.ProviderHost: host.New(w.runner)}
+	if err := w.heartbeat(ctx); err != nil {
+		return nil, errors.Join(err, work.close())
+	}
+	return w, nil
+}
+
+// Run works until ctx ends, and then kills what is running.
+func (w *Worker) Run(ctx context.Context) {
+	var slots sync.WaitGroup
+	for i := range w.config.Slots {
+		slots.Go(func() { w.serve(ctx, fmt.Sprintf("cpu-%d", i), bus.GPU{}) })
+	}
+	for _, card := range w.config.Machine.GPUs {
+		for i := range slotsPerGPU {
+			slots.Go(func() { w.serve(ctx, fmt.Sprintf("%s-%d", card.UUID, i), card) })
+		}
+	}
+	for pause(ctx, heartbeatInterval) {
+		if err := w.heartbeat(ctx); err != nil && ctx.Err() == nil {
+			w.log.Warn().Err(err).Msg("heartbeat refused")
+		}
+	}
+	slots.Wait()
+	w.runner.Close()
+	if err := w.work.close(); err != nil {
+		w.log.Warn().Err(err).Msg("files of tests are left in the cache")
+	}
+}
+
+// Trim brings the cache within its limit, which environments in use may have kept it above.
+func (w *Worker) Trim(ctx context.Context) error { return w.conda.Trim(ctx) }
+
+func (w *Worker) heartbeat(ctx context.Context) error {
+	w.mu.Lock()
+	beat := bus.Heartbeat{Machine: w.config.Machine, Leases: slices.Collect(maps.Keys(w.leases))}
+	w.mu.Unlock()
+	reply, err := insist[bus.HeartbeatReply](ctx, w, bus.VerbHeartbeat, beat)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, lease := range reply.Drop {
+		if stop := w.leases[lease]; stop != nil {
+			stop()
+		}
+	}
+	return err
+}
+
+// serve keeps one slot busy.
+func (w *Worker) serve(ctx context.Context, slot string, card bus.GPU) {
+	for ctx.Err() == nil {
+		task, err := insist[*bus.Task](ctx, w, bus.VerbAsk, bus.Ask{Slot: slot, Nonce: rand.Text(), GPU: card.UUID})
+		if err != nil {
+			pause(ctx, retryPause)
+		} else if task != nil {
+			w.carryOut(ctx, *task, card)
+		}
+	}
+}
+
+func (w *Worker) carryOut(ctx context.Context, task bus.Task, card bus.GPU) {
+	ctx, stop := context.WithCancel(ctx)
+	w.mu.Lock()
+	w.leases[task.Lease] = stop
+	w.mu.Unlock()
+	defer func() {
+		stop()
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		delete(w.leases, task.Lease)
+	}()
+	w.tell(bus.VerbAccept, task.Lease)
+
+	log := w.log.With().Str("task", task.Lease.Task).Int("attempt", task.Lease.Attempt).Logger()
+	log.Debug().Msg("started")
+	report := w.newAttempt(task, card).do(ctx)
+	// What a task found while it was being killed says nothing of its cell.
+	if ctx.Err() != nil {
+		log.Debug().Msg("stopped")
+		return
+	}
+	counted, err := insist[bool](ctx, w, bus.VerbReport, report)
+	log.Debug().Err(err).Bool("counted", counted).Any("outcome", report.Finding.Outcome).Msg("ended")
+}
+
+// tell sends what can be lost without harm.
+func (w *Worker) tell(verb bus.Verb, message any) {
+	if err := bus.Publish(w.conn, bus.WorkerSubject(w.config.Name, verb), message); err != nil {
+		w.log.Debug().Err(err).Msg("message not sent")
+	}
+}
+
+// insist repeats a request until it is answered or refused, or ctx ends.
+func insist[T any](ctx context.Context, w *Worker, verb bus.Verb, message any) (T, error) {
+	for {
+		try, cancel := context.WithTimeout(ctx, requestTimeout)
+		answer, err := bus.Request[T](try, w.conn, bus.WorkerSubject(w.config.Name, verb), message)
+		cancel()
+		if refused := new(bus.RefusedError); err == nil || errors.As(err, &refused) || !pause(ctx, retryPause) {
+			return answer, err
+		}
+		w.log.Debug().Err(err).Msg("asking again")
+	}
+}
+
+// pause reports whether it waited the whole time.
+func pause(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(duration):
+		return true
+	}
+}
