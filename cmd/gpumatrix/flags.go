@@ -1,0 +1,146 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/gpumatrix/gpumatrix/internal/bus"
+	"github.com/gpumatrix/gpumatrix/internal/local"
+	"github.com/gpumatrix/gpumatrix/internal/progress"
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/worker"
+)
+
+const (
+	defaultCacheLimit = 50e9
+	mostSlots         = 1024
+)
+
+type globalFlags struct {
+	state, cache string
+	verbose      bool
+}
+
+func (g *globalFlags) add(root *cobra.Command) {
+	flags := root.PersistentFlags()
+	flags.StringVar(&g.state, "state", ".gpumatrix", "keep results and logs in `DIR`")
+	flags.StringVar(&g.cache, "cache", "", "keep packages and environments in `DIR` (default: gpumatrix in the user's cache folder)")
+	flags.BoolVarP(&g.verbose, "verbose", "v", false, "log each task")
+}
+
+func (g *globalFlags) logger(out io.Writer) zerolog.Logger {
+	level := zerolog.InfoLevel
+	if g.verbose {
+		level = zerolog.DebugLevel
+	}
+	console := zerolog.ConsoleWriter{Out: out, NoColor: !inColour(os.Stderr), TimeFormat: time.TimeOnly}
+	return zerolog.New(console).Level(level).With().Timestamp().Logger()
+}
+
+func onTerminal(file *os.File) bool {
+	return term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+}
+
+func inColour(file *os.File) bool { return onTerminal(file) && os.Getenv("NO_COLOR") == "" }
+
+// workFlags are those of the commands that expand a matrix and may start a worker.
+type workFlags struct {
+	*globalFlags
+	only       []string
+	slots      int
+	cacheLimit byteSize
+}
+
+func (w *workFlags) add(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringArrayVar(&w.only, "only", nil, "keep the cells with `AXIS=VALUE`; may be repeated")
+	flags.IntVar(&w.slots, "slots", runtime.GOMAXPROCS(0), "run `N` tasks at once on the CPU")
+	w.cacheLimit = defaultCacheLimit
+	flags.Var(&w.cacheLimit, "cache-limit", "evict unused environments once the cache is past `SIZE`")
+}
+
+// machine returns this machine as a place to run, with a display to close afterwards.
+func (w *workFlags) machine(offer bus.Machine, cells int, planning bool) (local.Machine, *progress.Display, error) {
+	if w.slots < 1 || w.slots > mostSlots {
+		return local.Machine{}, nil, local.BadInput("--slots is %d; give a number from 1 to %d", w.slots, mostSlots)
+	}
+	cache := w.cache
+	if cache == "" {
+		userCache, err := os.UserCacheDir()
+		if err != nil {
+			return local.Machine{}, nil, local.BadInput("%w; name a folder with --cache", err)
+		}
+		cache = filepath.Join(userCache, "gpumatrix")
+	}
+	cache, err := filepath.Abs(cache)
+	if err != nil {
+		return local.Machine{}, nil, err
+	}
+	display := progress.New(os.Stderr, onTerminal(os.Stderr), cells, planning)
+	config := worker.Config{Name: "local", Machine: offer, Slots: w.slots, Cache: cache, CacheLimit: int64(w.cacheLimit)}
+	return local.Machine{Worker: config, Watcher: display, Log: w.logger(display)}, display, nil
+}
+
+func fileArgument(args []string) string {
+	if len(args) == 0 {
+		return matrix.DefaultFile
+	}
+	return args[0]
+}
+
+type byteSize int64
+
+func (b *byteSize) String() string { return humanize.Bytes(uint64(*b)) }
+func (b *byteSize) Type() string   { return "size" }
+
+func (b *byteSize) Set(text string) error {
+	size, err := humanize.ParseBytes(text)
+	// A comma would be read as a mark of thousands.
+	if err != nil || size > math.MaxInt64 || strings.Contains(text, ",") {
+		return errors.New("write a size such as 20GB or 1.5TB")
+	}
+	*b = byteSize(size)
+	return nil
+}
+
+// The output formats.
+const (
+	formatText     = "text"
+	formatJSON     = "json"
+	formatMarkdown = "markdown"
+)
+
+type format struct {
+	name    string
+	choices []string
+}
+
+func addFormat(command *cobra.Command, choices ...string) *format {
+	f := &format{choices[0], choices}
+	command.Flags().Var(f, "format", "print as "+strings.Join(choices, ", "))
+	return f
+}
+
+func (f *format) String() string { return f.name }
+func (f *format) Type() string   { return "FORMAT" }
+
+func (f *format) Set(name string) error {
+	if !slices.Contains(f.choices, name) {
+		return fmt.Errorf("use one of: %s", strings.Join(f.choices, ", "))
+	}
+	f.name = name
+	return nil
+}

@@ -1,0 +1,68 @@
+// Command gpumatrix finds out by testing which framework, CUDA, cuDNN and GPU work together.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpumatrix/gpumatrix/internal/local"
+)
+
+// The exit statuses, beside 0.
+const (
+	exitGateFailed  = 1
+	exitBadInput    = 2
+	exitOurFault    = 3
+	exitInterrupted = 130
+)
+
+// exitStatus ends a command that has already said all there is to say.
+type exitStatus int
+
+func (e exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second Ctrl-C kills.
+	os.Exit(execute(ctx))
+}
+
+func execute(ctx context.Context) int {
+	var global globalFlags
+	started := false
+	root := &cobra.Command{
+		Use:           "gpumatrix",
+		Short:         "Find out by testing which framework, CUDA, cuDNN and GPU work together",
+		SilenceErrors: true, SilenceUsage: true,
+		PersistentPreRun: func(*cobra.Command, []string) { started = true },
+	}
+	global.add(root)
+	root.AddCommand(initCommand(), planCommand(&global), runCommand(&global), tableCommand(&global), logsCommand(&global),
+		forgetCommand(&global), schemaCommand())
+
+	command, err := root.ExecuteContextC(ctx)
+	var status exitStatus
+	var input *local.InputError
+	switch {
+	case ctx.Err() != nil:
+		return exitInterrupted
+	case err == nil:
+		return 0
+	case errors.As(err, &status):
+		return int(status)
+	case !started:
+		fmt.Fprintf(os.Stderr, "gpumatrix: %v\nSee `%s --help`.\n", err, command.CommandPath())
+		return exitBadInput
+	case errors.As(err, &input):
+		fmt.Fprintln(os.Stderr, err)
+		return exitBadInput
+	}
+	fmt.Fprintln(os.Stderr, "gpumatrix: error:", err)
+	return exitOurFault
+}

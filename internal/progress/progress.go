@@ -1,0 +1,124 @@
+// Package progress shows a run as it goes: live on a terminal, and as plain lines elsewhere.
+// A Display is safe for concurrent use.
+package progress
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/dustin/go-humanize"
+	"github.com/mattn/go-runewidth"
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+
+	"github.com/gpumatrix/gpumatrix/internal/bus"
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/results/table"
+)
+
+// mostActivities is how many tasks a terminal shows at once.
+const mostActivities = 8
+
+// Display is the progress of one run. What is written to it appears above the live part.
+type Display struct {
+	out      io.Writer
+	total    int
+	planning bool
+	// live and bar are nil away from a terminal.
+	live *mpb.Progress
+	bar  *mpb.Bar
+
+	mu         sync.Mutex // guards the rest, and is never held while calling live or bar
+	settled    int
+	counts     map[matrix.Verdict]int
+	activities map[string]bus.Activity
+}
+
+// New starts to show the progress of so many cells. When planning, they are only being resolved.
+func New(out io.Writer, terminal bool, cells int, planning bool) *Display {
+	d := &Display{out: out, total: cells, planning: planning, counts: map[matrix.Verdict]int{}, activities: map[string]bus.Activity{}}
+	if terminal {
+		d.live = mpb.New(mpb.WithOutput(out), mpb.WithWidth(30))
+		d.out = d.live
+		d.bar = d.live.AddBar(0,
+			mpb.PrependDecorators(decor.Elapsed(decor.ET_STYLE_GO)),
+			mpb.AppendDecorators(decor.Any(d.tally)),
+			mpb.BarExtender(mpb.BarFillerFunc(d.drawActivities), false))
+		d.bar.SetTotal(int64(cells), false)
+	}
+	return d
+}
+
+func (d *Display) Write(text []byte) (int, error) { return d.out.Write(text) }
+
+func (d *Display) say(line string) { _, _ = fmt.Fprintln(d.out, table.Printable(line)) }
+
+// Settled counts a cell. A terminal keeps a line only for one that went wrong.
+func (d *Display) Settled(result matrix.Result) {
+	d.mu.Lock()
+	d.settled++
+	d.counts[result.Verdict]++
+	count := fmt.Sprintf("[%d/%d]", d.settled, d.total)
+	d.mu.Unlock()
+
+	wrong := result.Verdict == matrix.Fail || result.Verdict == matrix.Error
+	if d.live != nil {
+		d.bar.Increment()
+	}
+	if wrong || d.live == nil && !d.planning && result.Verdict != matrix.Cancelled {
+		d.say(strings.TrimSuffix(fmt.Sprintf("%s %s %s: %s", count, result.Verdict, result.ID, result.Detail), ": "))
+	}
+}
+
+// Activity notes what a task is doing. Plain lines tell only of the start of a download.
+func (d *Display) Activity(activity bus.Activity) {
+	d.mu.Lock()
+	fresh := d.activities[activity.Task].Doing != activity.Doing
+	if d.activities[activity.Task] = activity; activity.Doing == "" {
+		delete(d.activities, activity.Task)
+	}
+	d.mu.Unlock()
+
+	if d.live == nil && fresh && activity.Total > 0 {
+		d.say(fmt.Sprintf("%s (%s)", activity.Doing, humanize.Bytes(uint64(activity.Total))))
+	}
+}
+
+// Close removes the live part.
+func (d *Display) Close() {
+	if d.live != nil {
+		d.bar.Abort(true)
+		d.live.Wait()
+	}
+}
+
+func (d *Display) tally(decor.Statistics) string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	text := fmt.Sprintf("%d/%d cells", d.settled, d.total)
+	if d.settled > 0 && !d.planning {
+		text += ": " + table.Tally(d.counts)
+	}
+	return text
+}
+
+func (d *Display) drawActivities(w io.Writer, screen decor.Statistics) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	tasks := slices.Sorted(maps.Keys(d.activities))
+	for _, task := range tasks[:min(len(tasks), mostActivities)] {
+		activity, amount := d.activities[task], ""
+		if activity.Total > 0 {
+			amount = fmt.Sprintf(": %s of %s", humanize.Bytes(uint64(activity.Bytes)), humanize.Bytes(uint64(activity.Total)))
+		}
+		doing := runewidth.Truncate("  "+table.Printable(activity.Doing), screen.AvailableWidth-len(amount)-1, "…")
+		if _, err := fmt.Fprintln(w, doing+amount); err != nil {
+			return err
+		}
+	}
+	return nil
+}
