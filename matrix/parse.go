@@ -226,6 +226,16 @@ func (p *parser) checkTemplate(text string) (string, *mistake) {
 	if strings.Contains(placeholder.ReplaceAllString(text, ""), "$") {
 		return "", &mistake{quote(text) + " has a $ that is no placeholder", "write an axis as ${name}"}
 	}
+	// A value that stands for the package's name must be one, and not an option.
+	if match := placeholder.FindStringSubmatch(text); match != nil && strings.HasPrefix(text, match[0]) {
+		for _, pr := range p.matrix.products() {
+			for _, value := range pr.axes[match[1]] {
+				if _, wrong := checkPackage(value); wrong != nil {
+					return "", wrong
+				}
+			}
+		}
+	}
 	return checkPackage(text)
 }
 

@@ -68,7 +68,8 @@ func (t *cellTest) judge(ctx context.Context) (outcome matrix.Outcome, err error
 	if err != nil {
 		return outcome, err
 	}
-	if replaced := t.replacedFile(report); replaced != "" {
+	t.stack = append(t.stack, report.Files...)
+	if replaced := t.replacedFile(); replaced != "" {
 		return alongside(outcome, matrix.StageTest.Failed(matrix.CauseStackReplaced, "test.run replaced a part of the stack: %s", replaced)), nil
 	}
 	return outcome, nil
@@ -121,10 +122,11 @@ func alongside(probe, later matrix.Outcome) matrix.Outcome {
 // probeStack judges the stack apart from the user's setup.
 func (t *cellTest) probeStack(ctx context.Context, holding *filelock.Lock) (matrix.Outcome, error) {
 	outcome, report, err := t.probeIn(ctx, t.installation, holding)
+	t.stack = report.Files
 	if err != nil || t.task.Test.Setup == "" {
 		return outcome, err
 	}
-	if replaced := t.replacedFile(report); replaced != "" {
+	if replaced := t.replacedFile(); replaced != "" {
 		return alongside(outcome, matrix.StageSetup.Failed(matrix.CauseStackReplaced, "test.setup replaced a part of the stack: %s", replaced)), nil
 	}
 	if outcome.Verdict == matrix.Pass || outcome.Verdict == matrix.Error {
@@ -158,8 +160,7 @@ func (t *cellTest) probeIn(ctx context.Context, in *provider.Installation, holdi
 
 // replacedFile names a file of the stack that the user's code has written or removed,
 // or is "". It goes by the change time, which no installer can set.
-func (t *cellTest) replacedFile(latest framework.Report) string {
-	t.stack = append(t.stack, latest.Files...)
+func (t *cellTest) replacedFile() string {
 	for _, path := range t.stack {
 		if changed, err := changeTime(path); err != nil || changed.After(t.untouched) {
 			return path

@@ -109,7 +109,7 @@ func (p *Provider) refresh(ctx context.Context, job provider.Job, ix *index) err
 		}
 	}
 	before := fetchTimes(dir)
-	a, err := p.runOn(ctx, job, ix, lock, nil, "create", "--dry-run", "--prefix", "unmade", "--repodata-ttl", "0", "__unix")
+	a, err := p.runOn(ctx, job, ix, lock, nil, "create", "--dry-run", "--prefix", "./unmade", "--repodata-ttl", "0", "__unix")
 	if err != nil {
 		return err
 	}

@@ -147,6 +147,9 @@ func (p *Provider) link(ctx context.Context, job provider.Job, lock matrix.Lock,
 		args: append([]string{"create", "--yes", "--no-rc", "--offline", "--prefix", prefix, "--file", list}, options...),
 		bare: true, cache: cache, holds: holds,
 	})
+	for i := 0; err == nil && i < len(lock.Packages); i++ {
+		err = checkRewritten(p.path(packagesDir, digest(lock.Packages[i]), contentDir), prefix)
+	}
 	return err
 }
 

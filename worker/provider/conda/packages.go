@@ -139,13 +139,16 @@ func (p *Provider) fetchOnce(ctx context.Context, job provider.Job, pkg matrix.P
 	dir := filepath.Join(job.Scratch, digest(pkg))
 	defer func() { _ = folder.Remove(dir) }()
 	list, cache := filepath.Join(dir, "explicit.txt"), filepath.Join(dir, "cache")
-	if err := errors.Join(os.MkdirAll(cache, 0o700), writeExplicit(list, withCredentials(url, known))); err != nil {
+	// The prefix is made here, because create would add it to the user's list of environments.
+	prefix := filepath.Join(dir, "unused")
+	err = errors.Join(os.MkdirAll(cache, 0o700), os.MkdirAll(filepath.Join(prefix, "conda-meta"), 0o700), writeExplicit(list, withCredentials(url, known)))
+	if err != nil {
 		return err
 	}
 	done := make(chan error)
 	go func() {
 		_, err := p.mustRun(ctx, job, "download", call{
-			args: []string{"create", "--yes", "--download-only", "--prefix", filepath.Join(dir, "unmade"), "--file", list}, cache: cache,
+			args: []string{"install", "--yes", "--download-only", "--prefix", prefix, "--file", list}, cache: cache,
 		})
 		done <- err
 	}()
@@ -159,7 +162,7 @@ func (p *Provider) fetchOnce(ctx context.Context, job provider.Job, pkg matrix.P
 			if err != nil {
 				return err
 			}
-			return p.store(pkg, url, findArchive(cache, pkg), filepath.Join(dir, "stored"))
+			return p.store(ctx, job, pkg, url, findArchive(cache, pkg), filepath.Join(dir, "stored"))
 		}
 	}
 }
@@ -184,7 +187,7 @@ func findArchive(cache string, pkg matrix.Package) (found string) {
 }
 
 // store checks an archive, and moves what was unpacked beside it into the cache in one step.
-func (p *Provider) store(pkg matrix.Package, url, archive, draft string) error {
+func (p *Provider) store(ctx context.Context, job provider.Job, pkg matrix.Package, url, archive, draft string) error {
 	sha, sum, err := checksums(archive)
 	if err != nil {
 		return err
@@ -196,14 +199,21 @@ func (p *Provider) store(pkg matrix.Package, url, archive, draft string) error {
 	if err := errors.Join(os.Mkdir(draft, 0o700), os.Rename(filepath.Join(filepath.Dir(archive), stem(pkg)), content)); err != nil {
 		return err
 	}
+	if !seemsUnpacked(content) {
+		// micromamba unpacks in a child process, and takes one that was killed for finished.
+		// Here we see the exit, which also clears a package that lists its files wrongly.
+		if _, err := p.mustRun(ctx, job, "unpack", call{args: []string{"package", "extract", archive, content}, bare: true}); err != nil {
+			return err
+		}
+	}
 	// By this record micromamba later knows the folder for the package.
-	recordFile := filepath.Join(content, "info", "repodata_record.json")
-	described, err := readJSON[map[string]any](recordFile)
+	described, err := readJSON[map[string]any](filepath.Join(content, "info", "index.json"))
 	if err != nil {
 		return err
 	}
+	described["fn"], described["size"] = path.Base(pkg.File), pkg.Size
 	described["url"], described["channel"], described["sha256"], described["md5"] = url, strings.TrimSuffix(url, "/"+pkg.File), sha, sum
-	if err := writeJSON(recordFile, described); err != nil {
+	if err := writeJSON(filepath.Join(content, "info", "repodata_record.json"), described); err != nil {
 		return err
 	}
 	r := receipt{Line: url + "#" + sum}

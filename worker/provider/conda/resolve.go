@@ -76,13 +76,12 @@ func (p *Provider) Resolve(ctx context.Context, job provider.Job, newestCUDA str
 	}
 	job.Progress("solving "+wanted.String(), 0, 0)
 	found, err := p.solveAsAsked(ctx, job, ix, req)
-	var none *unsolvable
-	if errors.As(err, &none) && newestCUDA != "" {
+	if err != nil && newestCUDA != "" {
 		// A build for a newer driver is still a build.
 		req = newRequest(wanted, "")
 		found, err = p.solveAsAsked(ctx, job, ix, req)
 	}
-	if errors.As(err, &none) {
+	if none := new(unsolvable); errors.As(err, &none) {
 		err = p.explainNone(ctx, job, ix, req, none)
 	}
 	if verdict := new(provider.Verdict); errors.As(err, &verdict) && ix.gap != nil {
@@ -95,10 +94,11 @@ func (p *Provider) Resolve(ctx context.Context, job provider.Job, newestCUDA str
 }
 
 func newRequest(wanted matrix.Environment, newestCUDA string) request {
-	// The solver is told of a driver that suits the cell, whatever this machine has.
+	// The solver is told of a driver that starts every CUDA, whatever this machine has. One
+	// that fits the pin would do as well, but micromamba 2.9 can crash on a conflict with it.
 	req := request{virtual: process.Variables{"CONDA_OVERRIDE_CUDA": ""}}
 	if wanted.GPU {
-		req.virtual["CONDA_OVERRIDE_CUDA"] = version.Truncate(cmp.Or(wanted.CUDA, newestCUDA, "99"), 1) + ".99"
+		req.virtual["CONDA_OVERRIDE_CUDA"] = version.Truncate(cmp.Or(newestCUDA, "99"), 1) + ".99"
 	}
 	if definition := framework.Define(wanted.Framework); wanted.Framework != "" {
 		spec := definition.Conda + " " + anyOf(wanted.Pins()[matrix.AxisVersion])
@@ -162,7 +162,7 @@ func (p *Provider) solveAsAsked(ctx context.Context, job provider.Job, ix *index
 }
 
 func (p *Provider) solve(ctx context.Context, job provider.Job, ix *index, req request) (solution, error) {
-	args := []string{"create", "--dry-run", "--prefix", "unmade", "--channel-priority", "flexible"}
+	args := []string{"create", "--dry-run", "--prefix", "./unmade", "--channel-priority", "flexible"}
 	if len(req.constraints) == 0 {
 		args = append(args, "--no-pin") // The machine's own pins are not the cell's.
 	} else {
