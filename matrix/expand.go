@@ -1,6 +1,7 @@
 package matrix
 
 import (
+	"iter"
 	"maps"
 	"slices"
 )
@@ -51,9 +52,8 @@ func (p product) incomplete() bool {
 	return false
 }
 
-// blocks visits each pair of a release and an architecture, with the other axes
-// that apply to it, until visit returns false.
-func (p product) blocks(auto []string, visit func(fixed Axes, free []string) bool) {
+// blocks yields each pair of a release and an architecture, with the other axes that apply to it.
+func (p product) blocks(auto []string) iter.Seq2[Axes, []string] {
 	releases := p.releases
 	if len(releases) == 0 {
 		releases = []release{{}}
@@ -63,53 +63,57 @@ func (p product) blocks(auto []string, visit func(fixed Axes, free []string) boo
 		archs = append(archs, auto...)
 	}
 	slices.Sort(archs)
-	for _, arch := range slices.Compact(archs) {
-		for _, r := range releases {
-			fixed := Axes{AxisArch: arch}
-			if r.framework != "" {
-				fixed[AxisFramework], fixed[AxisVersion] = r.framework, r.version
-			}
-			var free []string
-			for axis := range p.axes {
-				if axis != AxisArch && applies(axis, r.framework, arch) {
-					free = append(free, axis)
+	archs = slices.Compact(archs)
+	return func(yield func(fixed Axes, free []string) bool) {
+		for _, arch := range archs {
+			for _, r := range releases {
+				fixed := Axes{AxisArch: arch}
+				if r.framework != "" {
+					fixed[AxisFramework], fixed[AxisVersion] = r.framework, r.version
 				}
-			}
-			if !visit(fixed, free) {
-				return
+				var free []string
+				for axis := range p.axes {
+					if axis != AxisArch && applies(axis, r.framework, arch) {
+						free = append(free, axis)
+					}
+				}
+				if !yield(fixed, free) {
+					return
+				}
 			}
 		}
 	}
 }
 
 // size counts the cells without making them, and stops once past the limit.
-func (p product) size(auto []string) int {
-	total := 0
-	p.blocks(auto, func(_ Axes, free []string) bool {
+func (p product) size(auto []string) (total int) {
+	for _, free := range p.blocks(auto) {
 		cells := 1
 		for _, axis := range free {
 			cells = min(cells*len(p.axes[axis]), MaxCells+1)
 		}
-		total += cells
-		return total <= MaxCells
-	})
+		if total += cells; total > MaxCells {
+			break
+		}
+	}
 	return total
 }
 
 func (p product) each(auto []string, visit func(Axes)) {
-	var fill func(axes Axes, free []string) bool
-	fill = func(axes Axes, free []string) bool {
-		if len(free) == 0 {
-			visit(maps.Clone(axes))
-			return true
-		}
-		for _, value := range p.axes[free[0]] {
-			axes[free[0]] = value
-			fill(axes, free[1:])
-		}
-		return true
+	for fixed, free := range p.blocks(auto) {
+		p.fill(fixed, free, visit)
 	}
-	p.blocks(auto, fill)
+}
+
+func (p product) fill(axes Axes, free []string, visit func(Axes)) {
+	if len(free) == 0 {
+		visit(maps.Clone(axes))
+		return
+	}
+	for _, value := range p.axes[free[0]] {
+		axes[free[0]] = value
+		p.fill(axes, free[1:], visit)
+	}
 }
 
 func (m *Matrix) products() []product {

@@ -55,6 +55,11 @@ func (p *parser) script(e entry) string {
 		p.add(e.line, "YAML reads the ! that starts "+e.key+" as a tag", "put the command in quotes")
 		return ""
 	}
+	// It joins bare lines too, which would make the second command an argument of the first.
+	if e.value.Kind == yaml.ScalarNode && e.value.Style == 0 && !strings.Contains(p.sourceAt(e.value), e.value.Value) {
+		p.add(e.line, "YAML joins the lines of "+e.key+" into one", "write `"+e.key+": |` for several commands, or `"+e.key+": >` for one")
+		return ""
+	}
 	script, ok := p.text(e.value, e.key, maxScriptBytes)
 	if ok && strings.TrimSpace(script) == "" {
 		p.add(e.line, e.key+" is empty", "give it a command, or remove it")

@@ -43,6 +43,10 @@ func TestAProblemHasItsLineCauseAndMend(t *testing.T) {
 		valid + "publish: {path: ../x}":                     `:4: "../x" lies outside`,
 		valid + "---\ncuda: 12":                             `:4: a second YAML document`,
 		valid + "# caf\xe9":                                 `:4: this line is not UTF-8`,
+		valid + "test:\n  run:\n    echo a\n    pytest":     `:5: YAML joins the lines of run into one`,
+		valid + "environment:\n  packages: numpy scipy":     `:5: "numpy scipy" names several packages`,
+		valid + "gate:\u00a0strict\nname: x":                `:4: this line has a no-break space`,
+		"```yaml\n" + valid + "```":                         `:1: this line is a Markdown fence`,
 		"frameworks: {torch: 2}":                            `:1: unknown framework "torch"; did you mean "pytorch"?`,
 		"frameworks: [pytorch]":                             `:1: frameworks must give each framework its versions`,
 		"frameworks: {jax: 1}\narch: RTX 6000":              `:2: "RTX 6000" is ambiguous`,
@@ -62,7 +66,7 @@ func TestAProblemHasItsLineCauseAndMend(t *testing.T) {
 }
 
 func TestAllProblemsAreReportedAtOnce(t *testing.T) {
-	_, err := Parse("m.yaml", []byte("exclude: {cuda: 9}\nframeworks: {jax: 1, tourch: 1}\ncuda: 12\narch: [T4, RTX 6000]\ngat: strict\n"))
+	_, err := Parse("m.yaml", []byte("exclude: {cuda: 9}\nframeworks: {jax: 1, mxnet: 1}\ncuda: 12\narch: [T4, RTX 6000]\ngat: strict\n"))
 	var lines []int
 	if problems := new(Problems); errors.As(err, &problems) {
 		for _, problem := range problems.List {

@@ -91,12 +91,18 @@ func checkChannel(text string) (string, *mistake) {
 	return strings.TrimSuffix(text, "/"), nil
 }
 
-var packageName = regexp.MustCompile(`^(\w|\$\{)`)
+var (
+	packageName = regexp.MustCompile(`^(\w|\$\{)`)
+	// The second name would be read as the first one's version.
+	twoNames = regexp.MustCompile(`^[\w.-]+\s+[A-Za-z]|^[^\[]*,\s*[A-Za-z]`)
+)
 
 func checkPackage(text string) (string, *mistake) {
 	switch {
 	case strings.Contains(text, "://") || strings.Contains(text, "::"):
 		return "", &mistake{"this package names a URL or a channel", "name the package alone, and list its channel under environment.channels"}
+	case twoNames.MatchString(text):
+		return "", &mistake{quote(text) + " names several packages", "write a list, as in [numpy, scipy]"}
 	case !packageName.MatchString(text):
 		return "", &mistake{quote(text) + " is not a package", `write a name and perhaps a version, in quotes if it has a comma: "numpy>=1.26,<2"`}
 	}

@@ -35,31 +35,6 @@ const (
 	StageTest   Stage = "test"
 )
 
-// Cause is why a cell did not pass, by a fixed name.
-type Cause string
-
-// The causes.
-const (
-	CauseNoBuild         Cause = "no-build"
-	CauseCPUOnlyBuild    Cause = "cpu-only-build"
-	CauseVersionMismatch Cause = "version-mismatch"
-	CauseCUDAMismatch    Cause = "cuda-version-mismatch"
-	CauseCuDNNMismatch   Cause = "cudnn-version-mismatch"
-	CauseCPUFallback     Cause = "cpu-fallback"
-	CauseWrongResult     Cause = "wrong-result"
-	CauseStackReplaced   Cause = "stack-replaced"
-	CauseTimeout         Cause = "timeout"
-	CauseDriverTooOld    Cause = "driver-too-old"
-	CauseDriverBroken    Cause = "driver-broken"
-	CauseOutOfMemory     Cause = "out-of-memory"
-	CauseDiskFull        Cause = "disk-full"
-	CauseHostABI         Cause = "host-abi"
-	CauseNoHardware      Cause = "no-hardware"
-	CauseNoProof         Cause = "no-proof"
-	CauseWorkerLost      Cause = "worker-lost"
-	CauseUnknown         Cause = "unknown"
-)
-
 // OutlookUnknown is the outlook of an unverified cell whose GPU code has not been read.
 const OutlookUnknown = "unknown"
 
@@ -78,7 +53,7 @@ type Outcome struct {
 	Detail  string  `json:"detail,omitempty"`
 	Outlook string  `json:"outlook,omitempty"`
 	Proof   string  `json:"proof,omitempty"`
-	// Ran is whether the cell's own hardware gave the verdict.
+	// Ran is whether a worker with the cell's own hardware gave the pass or the fail.
 	Ran bool `json:"ran,omitempty"`
 	// Built is what the framework says it was compiled with, Loaded what its process used.
 	Built  Versions `json:"built,omitempty"`

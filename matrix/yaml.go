@@ -71,6 +71,8 @@ var (
 		pattern     *regexp.Regexp
 		cause, mend string
 	}{
+		{regexp.MustCompile("(?m)^```"), "this line is a Markdown fence", "remove it"},
+		{regexp.MustCompile(`(?m)^[^#\n]*\x{a0}`), "this line has a no-break space, as pasted text often does", "type a plain space in its place"},
 		{regexp.MustCompile(`(?m)^ *\t`), "this line is indented with a tab", "indent with spaces"},
 		{regexp.MustCompile(`(?m)^[^#"'\n]*[:,\[] *(>=?|!=) *\w`), "YAML does not take this range bare", `put it in quotes, as in ">=12"`},
 		{regexp.MustCompile(`(?m)^[^#"'\n]*\[[^"'\]\n]*\$\{`), "YAML does not take ${…} bare inside [ ]", `put it in quotes, as in "numpy=${numpy}"`},
@@ -91,7 +93,7 @@ func (r *reader) syntaxError(err error) {
 	}
 	for _, slip := range slips {
 		for _, found := range slip.pattern.FindAllIndex(data, maxProblems) {
-			if at := lineAt(found[0]); at >= line && at <= line+2 {
+			if at := lineAt(found[0]); at >= line-1 && at <= line+2 {
 				r.add(at, slip.cause, slip.mend)
 				return
 			}
@@ -100,13 +102,15 @@ func (r *reader) syntaxError(err error) {
 	r.add(line, "this is not valid YAML: "+message, "check the indentation, quotes and brackets on and just after this line")
 }
 
+var lineBreak = regexp.MustCompile(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`)
+
 // sourceAt is the file's text from where a node starts to the end of that line.
 func (r *reader) sourceAt(node *yaml.Node) string {
-	lines := bytes.SplitN(r.source, []byte("\n"), node.Line+1)
+	lines := lineBreak.Split(string(r.source), node.Line+1)
 	if len(lines) < node.Line {
 		return ""
 	}
-	line := []rune(string(lines[node.Line-1]))
+	line := []rune(lines[node.Line-1])
 	return string(line[min(node.Column-1, len(line)):])
 }
 

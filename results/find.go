@@ -75,7 +75,7 @@ func fits(name, id string) bool {
 	for wanted := range strings.SplitSeq(name, "/") {
 		if !slices.ContainsFunc(parts, func(part string) bool {
 			rest, ok := strings.CutPrefix(part, wanted)
-			return ok && (rest == "" || strings.Contains("-.=", rest[:1]))
+			return ok && (rest == "" || strings.ContainsAny(rest[:1], "-.="))
 		}) {
 			return false
 		}

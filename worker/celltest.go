@@ -34,7 +34,7 @@ func (a *attempt) test(ctx context.Context) (matrix.Outcome, error) {
 	defer installation.Release()
 	outcome, err := (&cellTest{attempt: a, installation: installation}).judge(ctx)
 	outcome.GPU, outcome.Driver = a.gpu.Name, a.gpu.Driver
-	outcome.Ran = outcome.Verdict == matrix.Pass || outcome.Verdict == matrix.Fail && outcome.Stage != matrix.StageSetup
+	outcome.Ran = outcome.Verdict == matrix.Pass || outcome.Verdict == matrix.Fail
 	return outcome, err
 }
 

@@ -84,7 +84,7 @@ func take(path string, how int) (*Lock, error) {
 // File is the lock's descriptor. A process that is given it holds the lock too.
 func (l *Lock) File() *os.File { return l.file }
 
-// Release frees the lock. It does nothing on nil.
+// Release frees the lock. It does nothing on nil, or a second time.
 func (l *Lock) Release() {
 	if l != nil {
 		// A child between fork and exec has the descriptor too, so closing alone might free it late.

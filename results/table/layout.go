@@ -169,7 +169,7 @@ func reason(cell matrix.Result) string {
 	switch {
 	case cell.Stage == matrix.StageTest && cell.Axes[matrix.AxisFramework] != "":
 		return "the stack works; tests fail at this commit: " + cell.Detail
-	case cell.Verdict == matrix.Fail && !cell.Ran && cell.Stage != matrix.StageSetup:
+	case cell.Verdict == matrix.Fail && !cell.Ran:
 		return fmt.Sprintf("shown at %s, without this hardware: %s", cell.Stage, cell.Detail)
 	case cell.Stage == matrix.StageImport || cell.Stage == matrix.StageProbe:
 		return fmt.Sprintf("at %s: %s", cell.Stage, cell.Detail)

@@ -27,7 +27,7 @@ var pinOrder = []string{matrix.AxisVersion, matrix.AxisCUDA, matrix.AxisCuDNN, m
 
 // Signs in a probe's output that the machine is at fault.
 var (
-	wantsDriver = regexp.MustCompile(`(?i)libcuda\.so|libnvidia-|driver|cuInit|no CUDA-capable device|NoDevice|NO_DEVICE`)
+	wantsDriver = regexp.MustCompile(`(?i)libcuda\.so|libnvidia-|(CUDA|NVIDIA|insufficient)[ _]?driver|cuInit|no CUDA-capable device|NoDevice|NO_DEVICE`)
 	oldDriver   = regexp.MustCompile(`(?i)unsupported toolchain|Unsupported_?Ptx_?Version|Requires_?Newer_?Driver|Insufficient_?Driver|` +
 		`driver version is insufficient|driver on your system is too old`)
 	machineFaults = []struct {

@@ -58,10 +58,12 @@ func Find(ctx context.Context, runner *process.Runner) ([]bus.GPU, error) {
 		case c.Arch == "":
 			err = errors.Join(err, fmt.Errorf("nvidia-smi does not tell the architecture and driver of GPU %s (%s)", c.index, c.Name))
 		case !c.split:
-			gpus = append(gpus, c.GPU)
+			c.instances = []string{c.UUID}
 		}
 		for _, c.UUID = range c.instances {
-			gpus = append(gpus, c.GPU)
+			if !slices.Contains(gpus, c.GPU) {
+				gpus = append(gpus, c.GPU)
+			}
 		}
 	}
 	return gpus, err
@@ -88,7 +90,7 @@ func Hold(ctx context.Context, gpu bus.GPU) (*filelock.Lock, error) {
 func list(ctx context.Context, runner *process.Runner) ([]card, error) {
 	path, missing := exec.LookPath("nvidia-smi")
 	if missing != nil {
-		return nil, nil //nolint:nilerr // A machine without it has no GPU.
+		return nil, nil // A machine without it has no GPU.
 	}
 	ctx, cancel := context.WithTimeout(ctx, smiTimeout)
 	defer cancel()

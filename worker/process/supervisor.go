@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/gob"
 	"errors"
+	"math"
 	"net"
 	"os"
 	"os/signal"
@@ -52,6 +53,8 @@ func supervise() error {
 		return err
 	}
 	const firstExtraFile = 3
+	// What the worker inherited open is not for commands. Kernels before 5.11 lack the call.
+	_ = unix.CloseRange(firstExtraFile, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
 	conn, err := connection(firstExtraFile)
 	if err != nil {
 		return err

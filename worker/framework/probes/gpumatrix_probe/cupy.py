@@ -20,6 +20,8 @@ def compute(gpu: bool) -> Dict[str, Computed]:
     # The product goes through cuBLAS; the other is compiled by NVRTC for this GPU.
     results = {"matmul": left @ right, "elementwise": left * left + left}
     return {
-        name: Computed(array.tolist(), "gpu" if hasattr(array, "__cuda_array_interface__") else "cpu")
+        name: Computed(
+            array.tolist(), "gpu" if hasattr(array, "__cuda_array_interface__") else "cpu"
+        )
         for name, array in results.items()
     }

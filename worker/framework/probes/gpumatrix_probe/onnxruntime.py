@@ -34,7 +34,11 @@ def compute(gpu: bool) -> Dict[str, Computed]:
         names, {name: numpy.array(values, "float32") for name, values in inputs.items()}
     )
     with open(session.end_profiling()) as profile:
-        ran_on = {event["name"]: event["args"].get("provider") for event in json.load(profile)}
+        ran_on = {
+            event["name"]: event["args"]["provider"]
+            for event in json.load(profile)
+            if event["name"].endswith("_kernel_time")
+        }
     return {
         name: Computed(output.tolist(), {_CUDA: "gpu", _CPU: "cpu"}[ran_on[name + "_kernel_time"]])
         for name, output in zip(names, outputs)

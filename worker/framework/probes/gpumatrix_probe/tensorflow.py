@@ -27,8 +27,7 @@ def _read(tensor: Any, order: Any) -> Computed:
 
 def compute(gpu: bool) -> Dict[str, Computed]:
     tf.compat.v1.enable_eager_execution()
-    # Soft placement would move the work to the CPU, whatever tf.device says.
-    tf.config.set_soft_device_placement(False)
+    # This only asks. TensorFlow may use the CPU all the same, and each result says if it did.
     with tf.device("/GPU:0" if gpu else "/CPU:0"):
         product = tf.matmul(tf.constant(LEFT), tf.constant(RIGHT))
         # The CPU's convolution takes channels last only.

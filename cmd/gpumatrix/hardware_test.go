@@ -1,0 +1,61 @@
+package main
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/gpumatrix/gpumatrix/internal/testbed"
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/worker"
+	"github.com/gpumatrix/gpumatrix/worker/process"
+)
+
+const everyFramework = "environment: {provider: host}\ngate: regressions\n" +
+	"frameworks: {pytorch: latest, tensorflow: latest, jax: latest, cupy: latest, onnxruntime: latest}\n"
+
+// onHardware is a user of this machine's real GPU and Python, with the cells that pass there.
+func onHardware(t *testing.T) (*user, []matrix.Result) {
+	if len(worker.Survey(t.Context()).GPUs) == 0 {
+		t.Skip("this machine has no GPU")
+	}
+	u := newUser(t).writes(everyFramework)
+	testbed.Must(t, os.Remove(u.bin+"/nvidia-smi"))
+	u.variables = process.ParseVariables(os.Environ()).With(process.Variables{"XDG_CACHE_HOME": u.home})
+	var passed []matrix.Result
+	for _, cell := range u.run(0).Cells {
+		t.Log(cell.ID, cell.Verdict, cell.Detail, cell.Loaded, cell.GPU, cell.Driver)
+		if cell.Verdict == matrix.Pass {
+			passed = append(passed, cell)
+		} else if cell.Cause != matrix.CauseNoBuild && cell.Cause != matrix.CauseCPUOnlyBuild {
+			t.Errorf("%s is installed with CUDA, and gave %s", cell.ID, cell.Verdict)
+		}
+	}
+	if len(passed) == 0 {
+		t.Skip("the Python on PATH has no framework with CUDA")
+	}
+	return u, passed
+}
+
+func TestOnHardwareEachProbePassesForWhatItLoadedAndNothingElse(t *testing.T) {
+	u, passed := onHardware(t)
+	for _, cell := range passed {
+		cuda, _, _ := strings.Cut(cell.Loaded["cuda"], ".")
+		if cuda == "" || cell.Loaded["cudnn"] == "" && cell.Axes["framework"] != matrix.CuPy {
+			t.Fatalf("%s loaded %v", cell.ID, cell.Loaded)
+		}
+		id := cell.Axes["framework"] + "-latest/cuda-"
+		u.writes("environment: {provider: host}\ngate: regressions\nframeworks: {"+cell.Axes["framework"]+": latest}\ncuda: [9.2, "+cuda+"]\narch: "+cell.Axes["arch"]).
+			run(0).has(id+"9.2/"+cell.Axes["arch"]+" unavailable cuda-version-mismatch", id+cuda+"/"+cell.Axes["arch"]+" pass")
+	}
+}
+
+func TestOnHardwareAHiddenGPUGivesNoPass(t *testing.T) {
+	u, _ := onHardware(t)
+	testbed.Write(t, u.outside+"/sitecustomize.py", "import os\nos.environ['CUDA_VISIBLE_DEVICES'] = ''\n")
+	for _, cell := range u.writes(everyFramework + "test: {env: {PYTHONPATH: $OUTSIDE}}").run(exitOurFault).Cells {
+		if cell.Verdict == matrix.Pass || cell.Verdict == matrix.Fail {
+			t.Errorf("%s gave %s: %s", cell.ID, cell.Verdict, cell.Detail)
+		}
+	}
+}

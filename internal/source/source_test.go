@@ -1,0 +1,100 @@
+package source
+
+import (
+	"archive/tar"
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/gpumatrix/gpumatrix/internal/testbed"
+)
+
+func folderWith(t *testing.T, files ...string) string {
+	dir := t.TempDir()
+	for _, file := range files {
+		name, content, _ := strings.Cut(file, "=")
+		testbed.Write(t, dir+"/"+name, content)
+	}
+	return dir
+}
+
+// carried lists what a cell's copy of the folder holds.
+func carried(t *testing.T, dir string, leaveOut ...string) string {
+	var archive bytes.Buffer
+	testbed.Must(t, Pack(t.Context(), dir, leaveOut, &archive))
+	copied := t.TempDir()
+	testbed.Must(t, Unpack(&archive, copied))
+	var names []string
+	testbed.Must(t, fs.WalkDir(os.DirFS(copied), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			names = append(names, path)
+		}
+		return err
+	}))
+	return strings.Join(names, " ")
+}
+
+func TestARepositoryIsCarriedAsGitSeesIt(t *testing.T) {
+	dir := folderWith(t, ".gitignore=*.log\nscratch/", "a.log", "kept.log", "deleted", "new", "state/db", "lib/.gitignore=secret", "lib/secret", "lib/code",
+		"sub/x.log", "sub/x", "scratch/own")
+	testbed.Must(t, os.Symlink("new", dir+"/link"))
+	testbed.Output(t, dir, "git", "init", "-q")
+	testbed.Output(t, dir+"/lib", "git", "init", "-q")
+	testbed.Output(t, dir, "git", "add", "-f", "kept.log", "deleted")
+	testbed.Must(t, os.Remove(dir+"/deleted"))
+
+	for folder, want := range map[string]string{"": ".gitignore kept.log lib/.gitignore lib/code link new sub/x", "/sub": "x", "/scratch": "own"} {
+		if got := carried(t, dir+folder, dir+"/state"); got != want {
+			t.Errorf("%q gave %s", folder, got)
+		}
+	}
+}
+
+func TestIgnoreRulesHoldOutsideARepository(t *testing.T) {
+	testbed.Need(t, "git")
+	if got := carried(t, folderWith(t, ".gitignore=.env", ".env", "code")); got != ".gitignore code" {
+		t.Error(got)
+	}
+}
+
+func TestWithoutGitOnlyAFolderWithNoRulesIsCarried(t *testing.T) {
+	t.Setenv("PATH", "")
+	if got := carried(t, folderWith(t, "code", ".gpumatrix/.gitignore=*\n", ".gpumatrix/db")); got != "code" {
+		t.Error(got)
+	}
+	if err := Pack(t.Context(), folderWith(t, ".gitignore=.env", ".env"), nil, io.Discard); err == nil {
+		t.Error("an ignored file was packed")
+	}
+}
+
+func TestAFolderPastTheLimitIsRefusedBeforeItIsRead(t *testing.T) {
+	dir := folderWith(t, "weights.bin")
+	testbed.Must(t, os.Truncate(dir+"/weights.bin", maxBytes+1))
+	var archive bytes.Buffer
+	if err := Pack(t.Context(), dir, nil, &archive); !errors.As(err, new(*TooLargeError)) || archive.Len() > 0 {
+		t.Errorf("%v after %d bytes", err, archive.Len())
+	}
+}
+
+func TestNothingIsUnpackedOutsideTheFolder(t *testing.T) {
+	for _, headers := range [][]tar.Header{
+		{{Name: "../escaped"}},
+		{{Name: "link", Typeflag: tar.TypeSymlink, Linkname: ".."}, {Name: "link/escaped"}},
+	} {
+		var archive bytes.Buffer
+		w := tar.NewWriter(&archive)
+		for _, header := range headers {
+			testbed.Must(t, w.WriteHeader(&header))
+		}
+		testbed.Must(t, w.Close())
+		parent := folderWith(t, "copy/x")
+		err := Unpack(&archive, parent+"/copy")
+		if _, absent := os.Stat(parent + "/escaped"); err == nil || absent == nil {
+			t.Errorf("%+v gave %v", headers, err)
+		}
+	}
+}

@@ -1,0 +1,36 @@
+package matrix
+
+// Cause is why something did not work, by a fixed name. docs/verdicts.md describes each.
+type Cause string
+
+// The causes that a log can show.
+const (
+	CauseNone               Cause = "none"
+	CauseUnknown            Cause = "unknown"
+	CauseCUDALibraryMissing Cause = "cuda-library-missing"
+	CauseCuDNNMissing       Cause = "cudnn-missing"
+	CauseCuDNNMismatch      Cause = "cudnn-version-mismatch"
+	CauseCUDAMismatch       Cause = "cuda-version-mismatch"
+	CauseArchUnsupported    Cause = "arch-unsupported"
+	CauseDriverTooOld       Cause = "driver-too-old"
+	CauseDriverBroken       Cause = "driver-broken"
+	CauseCPUOnlyBuild       Cause = "cpu-only-build"
+	CausePackageConflict    Cause = "package-conflict"
+	CauseOutOfMemory        Cause = "out-of-memory"
+	CauseGPUFault           Cause = "gpu-fault"
+	CauseHostABI            Cause = "host-abi"
+)
+
+// The causes that cells alone have.
+const (
+	CauseNoBuild         Cause = "no-build"
+	CauseVersionMismatch Cause = "version-mismatch"
+	CauseCPUFallback     Cause = "cpu-fallback"
+	CauseWrongResult     Cause = "wrong-result"
+	CauseStackReplaced   Cause = "stack-replaced"
+	CauseTimeout         Cause = "timeout"
+	CauseDiskFull        Cause = "disk-full"
+	CauseNoHardware      Cause = "no-hardware"
+	CauseNoProof         Cause = "no-proof"
+	CauseWorkerLost      Cause = "worker-lost"
+)

@@ -1,0 +1,79 @@
+package table
+
+import (
+	"flag"
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gpumatrix/gpumatrix/internal/testbed"
+	"github.com/gpumatrix/gpumatrix/matrix"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+// survey is 477 cells with made-up verdicts, most of them unavailable.
+func survey(t *testing.T) Table {
+	m, err := matrix.Parse("survey.yaml", []byte(testbed.Read(t, "../../examples/survey.yaml")))
+	testbed.Must(t, err)
+	cells, err := m.Cells(nil)
+	testbed.Must(t, err)
+	passed := matrix.Outcome{Verdict: matrix.Pass, Ran: true, GPU: "Stand-in GPU", Driver: "580.1"}
+	flaky, testsFail, probeFails := passed, matrix.StageTest.Failed(matrix.CauseUnknown, "test.run exited 1"), matrix.StageProbe.Failed(matrix.CauseWrongResult, "wrong")
+	flaky.Flaky, testsFail.Ran, probeFails.Ran = true, true, true
+	noGPU := matrix.Unverified.Because(matrix.CauseNoHardware, "no worker has this GPU")
+	other := matrix.Unavailable.Because(matrix.CauseCuDNNMismatch, "it would load cuDNN 9.10, not 8")
+	built := map[string]map[string]matrix.Outcome{
+		"cupy-14.0/cuda-13.2":            {"sm_70": matrix.StageImport.Failed(matrix.CauseUnknown, "ImportError"), "sm_86": probeFails, "sm_120": noGPU},
+		"pytorch-1.6/cuda-10.2/cudnn-7":  {"sm_70": passed, "sm_86": matrix.Error.Because(matrix.CauseDiskFull, "the disk is full"), "sm_120": noGPU},
+		"pytorch-2.10/cuda-12.9/cudnn-8": {"sm_70": other, "sm_86": other, "sm_120": other},
+		"pytorch-2.10/cuda-12.9/cudnn-9": {"sm_70": flaky, "sm_86": testsFail, "sm_120": noGPU},
+	}
+	var results []matrix.Result
+	for _, cell := range cells {
+		arch := cell.Axes[matrix.AxisArch]
+		result := matrix.Result{Cell: cell, Outcome: matrix.Unavailable.Because(matrix.CauseNoBuild, "none"), CheckedAt: time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)}
+		if outcome, ok := built[strings.TrimSuffix(cell.ID, "/"+arch)][arch]; ok {
+			result.Outcome, result.Stale = outcome, outcome.Verdict == matrix.Pass && !outcome.Flaky
+			result.Resolved = matrix.Versions{"version": cell.Axes["version"] + ".0", "cuda": cell.Axes["cuda"], "python": "3.11.9"}
+		}
+		results = append(results, result)
+	}
+	return New("survey", results, matrix.Regressions.Decide(results))
+}
+
+func render(t *testing.T, write func(io.Writer) error) string {
+	var out strings.Builder
+	testbed.Must(t, write(&out))
+	return out.String()
+}
+
+func TestAWideTableFitsAPage(t *testing.T) {
+	table := survey(t)
+	for golden, got := range map[string]string{
+		"testdata/survey.txt": render(t, func(w io.Writer) error { return table.WriteText(w, false) }),
+		"testdata/survey.md":  render(t, table.WriteMarkdown),
+	} {
+		if *update {
+			testbed.Write(t, golden, got)
+		}
+		if got != testbed.Read(t, golden) {
+			t.Errorf("%s is now:\n%s", golden, got)
+		}
+	}
+}
+
+func TestUsersTextStaysText(t *testing.T) {
+	const hostile = "a|b <script> @name [x](https://example.org) `c` __d__ $e$ \x1b[2J\n# f"
+	cell := matrix.Cell{Axes: matrix.Axes{"own": hostile, "arch": "sm_86"}}
+	table := New(hostile, []matrix.Result{{Cell: cell, Outcome: matrix.StageTest.Failed(matrix.CauseUnknown, hostile)}}, matrix.Decision{})
+
+	const escaped = "a\\|b \\<script\\> @&#8203;name \\[x\\](https:&#8203;//example.org) \\`c\\` \\_\\_d\\_\\_ \\$e\\$  \\[2J \\# f"
+	if markdown := render(t, table.WriteMarkdown); strings.Count(markdown, escaped) != 3 || !strings.Contains(markdown, "| sm_86 |") {
+		t.Errorf("Markdown:\n%s", markdown)
+	}
+	if text := render(t, func(w io.Writer) error { return table.WriteText(w, false) }); strings.Contains(text, "\x1b") || strings.Contains(text, "\n# f") {
+		t.Errorf("text:\n%q", text)
+	}
+}

@@ -1,0 +1,98 @@
+package framework
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/gpumatrix/gpumatrix/internal/bus"
+	"github.com/gpumatrix/gpumatrix/matrix"
+)
+
+func goodRun() (Trial, Report) {
+	return Trial{
+			Environment: matrix.Environment{Framework: matrix.PyTorch, Version: "2.3", CUDA: "12", CuDNN: "8.9.7.29", GPU: true},
+			GPU:         bus.GPU{UUID: "GPU-1", Arch: "sm_86", Driver: "535.54.03"},
+		}, Report{
+			Step: stepDone, Version: "2.3.1.post300", CUDABuild: true, CUDA: []string{"12.9"}, CuDNN: []string{"8.9.7"},
+			Checks: []Check{{"matmul", "gpu", true}}, Device: Device{UUID: "GPU-1", Arch: "sm_86", Visible: 1, Used: true},
+		}
+}
+
+func raises(step, message string) func(*Trial, *Report) {
+	return func(_ *Trial, r *Report) {
+		r.Step, r.Fault, r.Output, r.Exit.Code = step, Fault{Type: "Error", Message: message}, []byte(message), 1
+	}
+}
+
+func describe(outcome matrix.Outcome) string {
+	return strings.Join(strings.Fields(fmt.Sprint(outcome.Verdict, " ", outcome.Stage, " ", outcome.Cause)), " ")
+}
+
+func TestEachPartOfTheProofIsNeeded(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*Trial, *Report)
+		want   string
+	}{
+		"all is well":          {func(*Trial, *Report) {}, "pass"},
+		"a MIG instance":       {func(t *Trial, _ *Report) { t.GPU.UUID = "MIG-2" }, "pass"},
+		"another card":         {func(_ *Trial, r *Report) { r.Device.UUID = "GPU-2" }, "error no-proof"},
+		"another architecture": {func(_ *Trial, r *Report) { r.Device.Arch = "sm_89" }, "error no-proof"},
+		"two cards in sight":   {func(_ *Trial, r *Report) { r.Device.Visible = 2 }, "error no-proof"},
+		"no checks":            {func(_ *Trial, r *Report) { r.Checks = nil }, "error no-proof"},
+		"2.30 is not 2.3":      {func(_ *Trial, r *Report) { r.Version = "2.30.0" }, "unavailable version-mismatch"},
+		"two runtimes":         {func(_ *Trial, r *Report) { r.CUDA = []string{"11.8", "12.9"} }, "unavailable cuda-version-mismatch"},
+		"no witness of CUDA":   {func(_ *Trial, r *Report) { r.CUDA = nil }, "unverified no-proof"},
+		"killed":               {func(_ *Trial, r *Report) { r.Step, r.Exit.Signal = stepCompute, syscall.SIGKILL }, "error unknown"},
+		"the probe's own bug":  {func(_ *Trial, r *Report) { r.Step, r.Fault.Ours = stepCompute, true }, "error no-proof"},
+		"no kernel":            {raises(stepCompute, "no kernel image is available"), "fail probe unknown"},
+		"a busy card":          {raises(stepCompute, "CUDA-capable device(s) is/are busy or unavailable"), "error driver-broken"},
+		"an old C library":     {raises(stepImport, "version `GLIBC_2.28' not found"), "error host-abi"},
+		"PTX too new":          {raises(stepCompute, "the provided PTX was compiled with an unsupported toolchain"), "unverified driver-too-old"},
+		"a failure of a stack that may be another": {func(t *Trial, r *Report) {
+			raises(stepCompute, "boom")(t, r)
+			r.CUDA = nil
+		}, "unverified no-proof"},
+	} {
+		trial, report := goodRun()
+		c.change(&trial, &report)
+		if got := trial.Judge(report, func() error { return nil }); describe(got) != c.want {
+			t.Errorf("%s: %s: %s", name, describe(got), got.Detail)
+		}
+	}
+}
+
+func TestASickMachineFailsNoCell(t *testing.T) {
+	trial, report := goodRun()
+	report.Checks[0].Right = false
+	if got := describe(trial.Judge(report, func() error { return errors.New("lost") })); got != "error driver-broken" {
+		t.Error(got)
+	}
+}
+
+func TestAnImportThatWantsADriverProvesNothing(t *testing.T) {
+	for message, want := range map[string]string{
+		"libcuda.so.1: cannot open shared object file":      "",
+		"CUDA driver version is insufficient":               "",
+		"libcudart.so.10.1: cannot open shared object file": "fail import unknown",
+
+		`File "cupy/cuda/driver.pyx": libcublas.so.10: cannot open shared object file`: "fail import unknown",
+	} {
+		trial, report := goodRun()
+		raises(stepImport, message)(&trial, &report)
+		if got := describe(trial.JudgeImport(report)); got != want {
+			t.Errorf("%s: %q", message, got)
+		}
+	}
+}
+
+func TestEveryFrameworkHasADefinitionAndAProbe(t *testing.T) {
+	for _, name := range matrix.Frameworks() {
+		if _, err := fs.Stat(probes, "probes/gpumatrix_probe/"+name+".py"); err != nil || Define(name).Conda == "" || Define(name).Module == "" {
+			t.Errorf("%s: %+v, %v", name, Define(name), err)
+		}
+	}
+}

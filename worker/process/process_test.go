@@ -1,0 +1,100 @@
+package process
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/gpumatrix/gpumatrix/internal/testbed"
+)
+
+func shell(ctx context.Context, runner *Runner, script string) (string, Exit, error) {
+	var output Output
+	exit, err := runner.Run(ctx, Command{Args: []string{"/bin/sh", "-c", script}, Env: os.Environ(), Stdout: &output})
+	return strings.TrimSpace(string(output.Bytes())), exit, err
+}
+
+func TestACommandsEndIsToldAsItWas(t *testing.T) {
+	var runner Runner
+	defer runner.Close()
+	for script, want := range map[string]Exit{"true": {}, "exit 7": {Code: 7}, "kill -SEGV $$": {Signal: syscall.SIGSEGV}, "kill 0": {Signal: syscall.SIGTERM}} {
+		if _, exit, err := shell(t.Context(), &runner, "ulimit -c 0; "+script); exit != want || err != nil {
+			t.Errorf("%s: %v, %v", script, exit, err)
+		}
+	}
+	if _, err := runner.Run(t.Context(), Command{Args: []string{"/no/such/program"}, Stdout: new(Output)}); err == nil {
+		t.Error("a missing program gave no error")
+	}
+}
+
+func TestACommandHasItsThreeStreamsAlone(t *testing.T) {
+	var runner Runner
+	defer runner.Close()
+	var stdout, stderr Output
+	_, err := runner.Run(t.Context(), Command{
+		Args: []string{"/bin/sh", "-c", "cat; ls /proc/$$/fd; echo complaint >&2"}, Stdout: &stdout, Stderr: &stderr, Holds: []*os.File{os.Stdin},
+	})
+	if testbed.Must(t, err); string(stdout.Bytes()) != "0\n1\n2\n" || stderr.LastLine() != "complaint" {
+		t.Errorf("stdout %q, stderr %q", stdout.Bytes(), stderr.Bytes())
+	}
+}
+
+func TestADaemonsChildrenAreKilledToo(t *testing.T) {
+	var runner Runner
+	defer runner.Close()
+	file := t.TempDir() + "/pid"
+	pid, _, err := shell(t.Context(), &runner, "(setsid sh -c 'setsid sleep 300 & echo $! > "+file+"; wait' &); until test -s "+file+"; do sleep 0.01; done; cat "+file)
+	if testbed.Must(t, err); pid == "" || testbed.Alive(pid) {
+		t.Errorf("process %q is alive", pid)
+	}
+}
+
+func TestALostSupervisorIsAnErrorAndNotAnExit(t *testing.T) {
+	var runner Runner
+	defer runner.Close()
+	pid, _, err := shell(t.Context(), &runner, "sleep 300 & echo $!; kill -TERM $PPID; wait")
+	if err == nil {
+		t.Error("no error")
+	}
+	testbed.Await(t, "the child is gone", func() bool { return !testbed.Alive(pid) })
+}
+
+func TestCancellingKillsTheCommand(t *testing.T) {
+	var runner Runner
+	defer runner.Close()
+	file := t.TempDir() + "/pid"
+	ctx, cancel := context.WithCancel(t.Context())
+	ended := make(chan error)
+	go func() {
+		_, _, err := shell(ctx, &runner, "trap '' TERM; echo $$ > "+file+"; exec sleep 300")
+		ended <- err
+	}()
+	testbed.Await(t, "it runs", func() bool { return len(testbed.Lines(file)) == 1 })
+	cancel()
+	if err := <-ended; !errors.Is(err, context.Canceled) || testbed.Alive(testbed.Lines(file)[0]) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestOutputKeepsHeadAndTailHoweverItIsWritten(t *testing.T) {
+	random := rand.NewChaCha8([32]byte{})
+	for _, size := range []int{0, headBytes, headBytes + tailBytes, headBytes + tailBytes + 1, 5 << 20} {
+		all := make([]byte, size)
+		_, _ = random.Read(all)
+		var output Output
+		for rest := all; len(rest) > 0; {
+			n, _ := output.Write(rest[:1+rand.New(random).IntN(min(len(rest), 1<<20))])
+			rest = rest[n:]
+		}
+		kept := output.Bytes()
+		if size <= headBytes+tailBytes && !bytes.Equal(kept, all) ||
+			!bytes.HasPrefix(kept, all[:min(size, headBytes)]) || !bytes.HasSuffix(kept, all[max(0, size-tailBytes):]) || len(kept) > headBytes+tailBytes+100 {
+			t.Errorf("of %d bytes, %d were kept, and not the right ones", size, len(kept))
+		}
+	}
+}
