@@ -1,0 +1,62 @@
+// Package diagnose names the cause of a failure from its log.
+//
+// A log is untrusted: it may be of any size and hold any bytes, and is read once, in
+// flat memory. It is cleaned (clean.go), searched for the phrases of every rule at once
+// (phrases.go, scan.go), and what was found is weighed (weigh.go). The rules are the
+// tables in rules_*.go. All functions are safe for concurrent use.
+package diagnose
+
+import (
+	"errors"
+	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/gpumatrix/gpumatrix/matrix"
+)
+
+// Facts are what a log shows beside the cause. What it does not show is empty.
+type Facts struct {
+	Library    string `json:"library,omitempty"`
+	NeedsCUDA  string `json:"needs_cuda,omitempty"`
+	NeedsCuDNN string `json:"needs_cudnn,omitempty"`
+	Arch       string `json:"arch,omitempty"`
+	// DriverCUDA is the newest CUDA that the installed driver supports.
+	DriverCUDA string `json:"driver_cuda,omitempty"`
+}
+
+// Diagnosis is what a log shows, and what to do about it.
+type Diagnosis struct {
+	Cause matrix.Cause `json:"cause"`
+	Facts Facts        `json:"facts"`
+	// Evidence is the deciding line, without colours, and cut if it is long.
+	Evidence string `json:"evidence"`
+	Advice   string `json:"advice"`
+}
+
+const chunkSize = 64 << 10
+
+// Log reads a log to its end. The cause is none if it shows no failure, and unknown if it
+// shows a failure but not why. The only errors are those of the reader.
+func Log(r io.Reader) (Diagnosis, error) {
+	r = transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	s := newScanner()
+	raw := make([]byte, 0, chunkSize)
+	for {
+		n, err := r.Read(raw[len(raw):cap(raw)])
+		raw = raw[:len(raw)+n]
+		atEnd := errors.Is(err, io.EOF)
+		if err != nil && !atEnd {
+			return Diagnosis{}, err
+		}
+		if !atEnd && len(raw) < cap(raw) {
+			continue
+		}
+		raw = raw[:copy(raw, raw[s.clean(raw, atEnd):])]
+		s.scan(atEnd)
+		if atEnd {
+			return s.weigh(), nil
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package diagnose
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/gpumatrix/gpumatrix/matrix"
+)
+
+// rule is one thing that a log can say. It has a cause, or else only shows a sign or gives facts.
+type rule struct {
+	// says are the phrases, any of which sets the rule off; exactly are more, in which case and punctuation count.
+	says, exactly []string
+	// One of with must stand near the phrase, and none of unless; none of unlessLine may be on its line.
+	with, unless, unlessLine []string
+	// match must hold from the start of the phrase. It and facts, which is looked for from
+	// there and then before it, name their groups after facts: see note.
+	match, facts *regexp.Regexp
+	// library, if set, must accept the library that the phrase is about, which stands to one side of it.
+	library func(fileName string) bool
+	side    side
+
+	cause matrix.Cause
+	rank  rank
+	// advice follows what the facts say. The cause has advice of its own for rules with none.
+	advice string
+
+	shows sign
+	// The rule counts only if the log shows one of needs, and not if one of clearedBy comes after it.
+	needs, clearedBy sign
+}
+
+// rank decides between findings. Among equals the first in the log wins, as the rest tend to follow from it.
+type rank int
+
+const (
+	// bare says that something failed, and no more.
+	bare rank = iota - 4
+	// vague says what failed, but not why.
+	vague
+	// suspect may explain a failure that nothing else does.
+	suspect
+	// symptom names a cause, but often follows from another.
+	symptom
+	// fault names the cause. It is the default.
+	fault
+	// root is known to bring about the messages of other causes.
+	root
+)
+
+// sign is a set of things that a log shows about the course of a run.
+type sign uint8
+
+const (
+	failed sign = 1 << iota
+	gpuFailed
+	importFailed
+	gpuWorked
+	progressed
+	installed
+	signCount = iota
+)
+
+type side int
+
+const (
+	after side = iota
+	before
+)
+
+// pattern compiles a regexp that ignores case, and in which a space may be missing, as after a wrap.
+// VERSION stands for a dotted version.
+func pattern(text string) *regexp.Regexp {
+	return regexp.MustCompile("(?i)" + strings.NewReplacer(" ", " ?", "VERSION", `\d+(?:\.\d+)*`).Replace(text))
+}
+
+// rules are in no order that matters, but for two of one rank that one phrase sets off: the first wins.
+var rules = slices.Concat(libraryRules, versionRules, archRules, driverRules, machineRules, buildRules, packageRules, courseRules)

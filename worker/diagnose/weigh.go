@@ -1,0 +1,77 @@
+package diagnose
+
+import (
+	"cmp"
+
+	"github.com/gpumatrix/gpumatrix/matrix"
+)
+
+// weigh picks the finding that best explains the log.
+func (s *scanner) weigh() Diagnosis {
+	best, cleared := -1, -1
+	for i := range rules {
+		r, f := &rules[i], s.findings[i]
+		switch {
+		case f.first == 0 || r.cause == "" || r.needs != 0 && s.last(r.needs) == 0:
+		case s.last(r.clearedBy) > max(f.last, s.last(gpuFailed)):
+			if r.cause != matrix.CauseUnknown && s.outweighs(i, cleared) {
+				cleared = i
+			}
+		case s.outweighs(i, best):
+			best = i
+		}
+	}
+	switch {
+	case best >= 0:
+		return s.diagnosis(best)
+	case cleared >= 0:
+		f := s.findings[cleared]
+		return Diagnosis{Cause: matrix.CauseNone, Facts: f.facts, Evidence: f.evidence, Advice: "The run went on after this warning, and the log shows no failure."}
+	}
+	return Diagnosis{Cause: matrix.CauseNone, Advice: "The log shows no failure."}
+}
+
+// last is where any of the signs was last seen, or 0.
+func (s *scanner) last(signs sign) (place int64) {
+	for i, seen := range s.lastSign {
+		if signs&(1<<i) != 0 {
+			place = max(place, seen)
+		}
+	}
+	return place
+}
+
+func (s *scanner) outweighs(i, other int) bool {
+	return other < 0 || cmp.Or(cmp.Compare(rules[i].rank, rules[other].rank), cmp.Compare(s.findings[other].first, s.findings[i].first)) > 0
+}
+
+func (s *scanner) diagnosis(best int) Diagnosis {
+	r, f := &rules[best], s.findings[best]
+	if r.library != nil && r.advice == "" {
+		d := MissingLibrary(f.facts.Library)
+		d.Evidence = f.evidence
+		return d
+	}
+	// Other messages of the same cause may hold the facts that the deciding one lacks.
+	for i, other := range s.findings {
+		if rules[i].cause == r.cause && r.cause != matrix.CauseUnknown && rules[i].library == nil {
+			f.facts.complete(other.facts, Facts{})
+		}
+	}
+	switch r.cause {
+	case matrix.CauseArchUnsupported:
+		f.facts.complete(Facts{Arch: s.background.Arch}, s.disputed)
+	case matrix.CauseDriverTooOld:
+		f.facts.complete(Facts{NeedsCUDA: s.background.NeedsCUDA, DriverCUDA: s.background.DriverCUDA}, s.disputed)
+	}
+	return Diagnosis{Cause: r.cause, Facts: f.facts, Evidence: f.evidence, Advice: advise(r, f.facts)}
+}
+
+// complete fills in the facts that f lacks, but for the disputed.
+func (f *Facts) complete(from, disputed Facts) {
+	for i, fact := range f.all() {
+		if *fact == "" && *disputed.all()[i] == "" {
+			*fact = *from.all()[i]
+		}
+	}
+}
