@@ -35,8 +35,10 @@ type rule struct {
 type rank int
 
 const (
+	// heading only announces a failure, which a later line states.
+	heading rank = iota - 5
 	// bare says that something failed, and no more.
-	bare rank = iota - 4
+	bare
 	// vague says what failed, but not why.
 	vague
 	// suspect may explain a failure that nothing else does.
@@ -59,6 +61,8 @@ const (
 	gpuWorked
 	progressed
 	installed
+	// excused is a program's own word that the message before does not matter.
+	excused
 	signCount = iota
 )
 

@@ -65,9 +65,7 @@ func startsWith(prefixes ...string) func(string) bool {
 }
 
 var libraryRules = slices.Concat(
-	missing(rule{cause: matrix.CauseCUDALibraryMissing, library: isKind(cuda.Toolkit, false), clearedBy: gpuWorked, unless: []string{"Ignore above cudart dlerror"}}),
-	// TensorFlow tries cudart on import, on machines with no GPU too.
-	missing(rule{cause: matrix.CauseCUDALibraryMissing, library: startsWith("libcudart", "cudart"), clearedBy: gpuWorked, needs: gpuFailed}),
+	missing(rule{cause: matrix.CauseCUDALibraryMissing, library: isKind(cuda.Toolkit, false), clearedBy: gpuWorked | excused}),
 	missing(rule{cause: matrix.CauseCUDALibraryMissing, library: isKind(cuda.Toolkit, true), with: raised, unlessLine: []string{"warn", "dlerror"}, clearedBy: gpuWorked}),
 	missing(rule{cause: matrix.CauseCuDNNMissing, library: isKind(cuda.CuDNN, false), clearedBy: gpuWorked}),
 	missing(rule{cause: matrix.CauseDriverBroken, library: isKind(cuda.Driver, false), clearedBy: gpuWorked}),
@@ -84,4 +82,56 @@ var libraryRules = slices.Concat(
 		advice: "An extension was built for another PyTorch. Install the build of it that is made for this PyTorch and its CUDA.",
 	}),
 	missing(rule{cause: matrix.CauseUnknown, library: isForeign, rank: vague, with: raised, unlessLine: []string{"warn", "dlerror"}, clearedBy: gpuWorked}),
+	unnamedLibraryRules,
 )
+
+// unnamedLibraryRules are for messages that name no file. They give way to those that do.
+var unnamedLibraryRules = []rule{
+	{
+		cause: matrix.CauseCuDNNMissing, rank: symptom, clearedBy: gpuWorked,
+		says: []string{
+			"cannot load cudnn", "unable to load cuDNN", "could not load cudnn", "failed to load cudnn", "could not find cudnn", "cannot find cudnn",
+			"cudnn_dso_handle should not be null", "cuDNN is not installed", "cudnn library not found", "cudnn library is not found", "cuDNN could not be loaded",
+			"cudnn.h: No such file", "cannot open include file: 'cudnn", "cannot find -lcudnn", "could not find any cudnn", "could not find any libcudnn",
+			"CUDNN_STATUS_SUBLIBRARY_LOADING_FAILED", "cannot load symbol cudnn", "cudnn_version.h: No such file", "cuDNN is not available", "cuDNN is not enabled",
+		},
+		unlessLine: []string{"-- Could NOT find", "skip"},
+	},
+	{
+		cause: matrix.CauseCuDNNMissing, rank: symptom, needs: failed,
+		says: []string{"could NOT find CUDNN", "cuDNN not found"},
+	},
+	{
+		cause: matrix.CauseCUDALibraryMissing, rank: symptom, clearedBy: gpuWorked,
+		says: []string{
+			"Cannot dlopen some GPU libraries", "libNVVM cannot be found", "library nvvm not found", "NvvmSupportError",
+			"library was not found. Is it installed", "libcudart.so not found in any", "CUDA runtime library not found",
+			"cuda_runtime.h: No such file", "cuda_runtime_api.h: No such file", "cuda.h: No such file", "cublas_v2.h: No such file", "cusparse.h: No such file",
+			"cannot open source file \"cuda_", "cannot open include file: 'cuda_runtime",
+			"cannot find -lcudart", "cannot find -lcublas", "cannot find -lcurand", "cannot find -lcusparse", "cannot find -lcufft", "cannot find -lnvrtc",
+			"CUDA_HOME environment variable is not set", "CUDA_HOME does not exist", "No CMAKE_CUDA_COMPILER could be found",
+			"Failed to auto-detect CUDA root", "Failed to find CUDA headers", "libdevice not found at", "No PTX compilation provider is available",
+		},
+	},
+	{
+		cause: matrix.CauseCUDALibraryMissing, rank: suspect, needs: failed, clearedBy: gpuWorked | progressed | installed,
+		says: []string{
+			"nvcc: command not found", "nvcc: not found", "nvcc not found", "nvcc was not found", "could not find nvcc", "failed to find nvcc",
+			"nvcc: No such file", "No such file or directory: 'nvcc'", "No such file or directory: '/usr/local/cuda/bin/nvcc'", "'nvcc' is not recognized",
+			"CUDA Toolkit not found", "Could NOT find CUDA", "Specify CUDA_TOOLKIT_ROOT_DIR", "libcudart.so not found",
+		},
+	},
+	{
+		cause: matrix.CauseCUDALibraryMissing, rank: suspect, needs: gpuFailed,
+		says:   []string{"Can't find libdevice directory", "Couldn't invoke ptxas", "Couldn't find a suitable version of ptxas", "Failed to launch ptxas"},
+		advice: "XLA needs the toolkit's compiler (ptxas and libdevice). Install cuda-nvcc for the build's CUDA, or set XLA_FLAGS=--xla_gpu_cuda_data_dir.",
+	},
+	{
+		cause: matrix.CauseCUDALibraryMissing, rank: suspect, clearedBy: gpuWorked,
+		says:  []string{"Failed to create CUDAExecutionProvider. Require", "CUDA_PATH is set but CUDA wasn", "LoadLibrary failed with error 126"},
+		with:  []string{"CUDAExecutionProvider", "providers_cuda", "CUDA_PATH"},
+		facts: pattern(`Require cuDNN (?P<cudnn>\d+)\.\* and CUDA (?P<cuda>\d+)`),
+		advice: "ONNX Runtime could not load its CUDA provider, and does not say which library it lacks. " +
+			"Install the CUDA and cuDNN that it was built for, and put both on PATH (LD_LIBRARY_PATH on Linux).",
+	},
+}

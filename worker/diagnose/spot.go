@@ -56,7 +56,7 @@ func tidy(text []byte, joint string) string {
 }
 
 var (
-	openRaise = regexp.MustCompile(`^raise [\w.]+\([\s\d>-]*f?["'][^)]*$`)
+	openRaise = regexp.MustCompile(`^raise [\w.]+\((?:[\s\d>-]*f?(?:"[^"]+"|'[^']+'))*[\s\d>-]*f?(?:"[^"\n]*|'[^'\n]*)$`)
 	codeLine  = regexp.MustCompile(`^[\s\d>-]*(?:# |except |(?:el)?if (?:not )?["']|with pytest\.raises|(?:\$|\+) (?:grep|echo) )`)
 	testName  = regexp.MustCompile(`(?:\b[tT]est_|\bTest[A-Z]|\btest[A-Z]|Test\.)[\w\[-]*$`)
 )

@@ -1,0 +1,74 @@
+package diagnose
+
+import "github.com/gpumatrix/gpumatrix/matrix"
+
+// capability finds the architecture that a message is about.
+var capability = pattern(`(?:capability|\bCC\b|\bSM\b|architecture|gpu-name'|Value|target)[ :=('of]*(?:CC\) )?(?:is )?(?:sm_|compute_)?(?P<arch>\d\d?(?:\.|, )\d|\d{2,3})`)
+
+// archRules are for a build or a compiler that has no code for the GPU.
+var archRules = []rule{
+	{
+		cause: matrix.CauseArchUnsupported, shows: gpuFailed,
+		says: []string{
+			"no kernel image is available", "NoKernelImageForDevice", "CUDA_ERROR_NO_BINARY_FOR_GPU", "invalid device function",
+			"CUDNN_STATUS_ARCH_MISMATCH", "CUDNN_STATUS_NOT_SUPPORTED_ARCH_MISMATCH", "CUBLAS_STATUS_ARCH_MISMATCH", "CUSPARSE_STATUS_ARCH_MISMATCH",
+			"CUSOLVER_STATUS_ARCH_MISMATCH", "the function requires an architectural feature absent from the device",
+			"has no device code compatible with CUDA arch", "no kernel image available",
+		},
+		unless: []string{"provided PTX was compiled"},
+		facts:  pattern(`compatible with CUDA arch (?P<arch>\d{2,3})0\b`),
+	},
+	{cause: matrix.CauseArchUnsupported, says: errorCode, match: numbered("209")},
+	{
+		cause: matrix.CauseArchUnsupported, rank: symptom, shows: gpuFailed,
+		says: []string{"device kernel image is invalid", "CUDA_ERROR_INVALID_IMAGE", "cudaErrorInvalidKernelImage"},
+	},
+	{
+		cause: matrix.CauseArchUnsupported,
+		says: []string{
+			"Unsupported gpu architecture", "invalid value for --gpu-architecture", "Unknown CUDA arch", "Unknown CUDA Architecture Name",
+			"is not defined for option 'gpu-name'", "is not defined for option 'gpu-architecture'", "does not support target 'sm",
+			"Unsupported CUDA architecture", "Unsupported SM", "is not supported by this TensorRT release", "Unsupported compute capability",
+			"This program was not compiled for SM", "is unsupported by this version of NVVM", "is not supported by NVVM",
+			"Mismatched GPU Architecture", "The GPU architecture in your current machine is",
+		},
+		unless: []string{"Falling back to the CUDA driver for PTX compilation", "Relying on driver to perform ptx compilation"},
+		facts:  pattern(`(?:'(?:sm|compute)_|arch \(|\bSM:? |capability:? )(?P<arch>\d\d?\.\d|\d{2,3})`),
+		advice: "Use a toolkit and a build that know this architecture, or take it out of the list of architectures to compile for.",
+	},
+	{
+		cause: matrix.CauseArchUnsupported,
+		says: []string{
+			"only supports Ampere GPUs or newer", "only supports Turing GPUs or newer", "is only supported on GPUs with compute capability",
+			"is not supported for the current GPU. Minimum capability", "requires .target sm_", "which is too old to be supported by the triton GPU compiler",
+			"requires compute capability", "requires GPU with compute capability", "requires device with capability", "not supported in this architecture",
+			"is only supported on CUDA devices with compute capability", "not supported on .target",
+		},
+		unlessLine: []string{"warn", "skip", "falling back", "fall back", "INFO"}, clearedBy: gpuWorked | progressed,
+		facts:  pattern(`(?:has compute capability|Current capability:|device is of CUDA capability|GPU has capability \(|on \.target 'sm_) (?P<arch>\d\d?(?:\.|, )\d|\d{2,3})`),
+		advice: "This feature has no code for this GPU. Turn it off, or use a GPU that the message allows.",
+	},
+	{
+		// These come before any kernel has run, and the run may yet succeed.
+		cause: matrix.CauseArchUnsupported, rank: symptom, clearedBy: gpuWorked | progressed,
+		says: []string{
+			"is not compatible with the current PyTorch installation", "PyTorch no longer supports this GPU", "cuda capability supported by this version of PyTorch",
+			"which is of compute capability (CC)", "The minimum required Cuda capability is", "CUDA GPU is too old", "requires CUDA_VERSION >=",
+			"which may not yet be supported in this version of the container", "which is not yet supported in this version of the container",
+			"is not compatible with Paddle installation with arch",
+		},
+		facts: pattern(`(?:with CUDA capability sm_|is of (?:cuda|compute) capability (?:\(CC\) )?|with Cuda compute capability )(?P<arch>\d\d?\.\d|\d{2,3})`),
+	},
+	{
+		// The driver compiles PTX instead, which mostly works.
+		cause: matrix.CauseArchUnsupported, rank: suspect, needs: gpuFailed,
+		says:  []string{"was not built with CUDA kernel binaries compatible with", "ptxas does not support CC", "is not a recognized processor for this target"},
+		facts: capability,
+	},
+	{
+		says:       []string{"compute capability", "CUDA capability"},
+		match:      pattern(`(?:compute|CUDA) capability[ :=]*(?:sm_)?(?P<arch>\d\d?\.\d|\d{2,3})`),
+		unlessLine: []string{"at least", "minimum", "require", "or higher", "or above", "or newer", "only"},
+	},
+	{exactly: []string{"major:"}, match: pattern(`major: (?P<arch>\d+ minor: \d)`)},
+}

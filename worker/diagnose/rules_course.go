@@ -1,0 +1,90 @@
+package diagnose
+
+import "github.com/gpumatrix/gpumatrix/matrix"
+
+// courseRules tell a run that failed from one that went well, whatever the cause.
+var courseRules = []rule{
+	{
+		cause: matrix.CauseUnknown, rank: vague, shows: failed,
+		says: []string{
+			"device-side assert triggered", "an illegal memory access was encountered", "CUDA_ERROR_ILLEGAL_ADDRESS", "cudaErrorIllegalAddress",
+			"misaligned address", "an illegal instruction was encountered", "CUDA_ERROR_ASSERT", "Warp Exception", "MMU Fault",
+		},
+		advice: "A kernel did something that is not allowed. That is mostly a bug in the program, such as an index out of range: " +
+			"run it again with CUDA_LAUNCH_BLOCKING=1, or under compute-sanitizer.",
+	},
+	{
+		cause: matrix.CauseUnknown, rank: vague, shows: failed | gpuFailed,
+		says: []string{
+			"Could not create cudnn handle", "Failed to get convolution algorithm", "DNN library initialization failed", "DNN library is not found",
+			"CUDNN_STATUS_NOT_INITIALIZED", "CUDNN_STATUS_INTERNAL_ERROR", "CUDNN_STATUS_EXECUTION_FAILED", "CUDNN_STATUS_MAPPING_ERROR",
+			"CUBLAS_STATUS_NOT_INITIALIZED", "CUBLAS_STATUS_EXECUTION_FAILED", "CUBLAS_STATUS_INTERNAL_ERROR", "CUFFT_INTERNAL_ERROR", "CUSOLVER_STATUS_INTERNAL_ERROR",
+			"unable to find an engine to execute", "Unable to find a valid cuDNN algorithm", "Blas GEMM launch failed", "failed to create cublas handle",
+		},
+		clearedBy: progressed,
+		advice: "A CUDA library failed without saying why. It does so when GPU memory is short, and when CUDA, cuDNN and the build do not match. " +
+			"Free the GPU's memory and try again; `gpumatrix doctor` checks the versions.",
+	},
+	{
+		cause: matrix.CauseUnknown, rank: vague, shows: failed | gpuFailed, clearedBy: gpuWorked | progressed,
+		says: []string{
+			"CUDA error:", "CUDA_ERROR_INVALID", "CUDA_ERROR_LAUNCH", "CUDA_ERROR_NOT", "cudaErrorLaunch", "cudaErrorInvalid", "CUDA failure", "CUDA runtime error",
+			"cuDNN error", "cuBLAS error", "unspecified launch failure", "a PTX JIT compilation failed", "NCCL error", "JIT compilation failed", "NVRM: Xid",
+			"Failed to create CUDAExecutionProvider", "Unable to initialize backend 'cuda'", "Skipping registering GPU devices", "NVRTC_ERROR",
+			"Attempting to deserialize object on a CUDA device", "Torch is not able to use GPU", "bytes of GPU memory in", "ptxas fatal", "nvcc fatal",
+		},
+		unlessLine: []string{"no error"},
+	},
+	{
+		cause: matrix.CauseUnknown, rank: vague, shows: failed | importFailed, clearedBy: gpuWorked | progressed,
+		exactly: []string{"ImportError:"}, unlessLine: []string{"warn"},
+	},
+	{
+		cause: matrix.CauseUnknown, rank: bare, shows: failed,
+		says: []string{
+			"Segmentation fault", "core dumped", "terminate called", "Fatal Python error", "Windows fatal exception", "Check failed:", "panicked at",
+			"short test summary info FAILED", "Exception in thread \"main\"",
+		},
+		exactly:    []string{"Killed", "Aborted", "##[error]", "FAILED", "SIGSEGV", "SIGABRT", "SIGKILL", "Bus error"},
+		unlessLine: []string{"0 FAILED", "FAILED: 0", "handler"},
+	},
+	{
+		cause: matrix.CauseUnknown, rank: bare, shows: failed,
+		says:  []string{"exit code", "exit status", "exited with code", "exited with status", "non-zero code", "return code", "exitcode"},
+		match: pattern(`[a-z -]+[ :=]*-?[1-9]`),
+	},
+	{
+		cause: matrix.CauseUnknown, rank: bare, shows: failed, clearedBy: gpuWorked | progressed | installed,
+		exactly: []string{"Error:", "Exception:", "error:", "ERROR:", "[ERROR]", "FATAL", "fatal:", "panic:", "CMake Error", "] Error 1", "] Error 2", "AssertionError"},
+		unlessLine: []string{
+			"warn", "dlerror", "dependency resolver", "Unable to initialize backend", "ignored", "no error", "error: 0", "mean", "test error", "train error",
+			"validation error", "max error", "relative error", "absolute error", "squared error",
+		},
+	},
+	{
+		cause: matrix.CauseUnknown, rank: heading, shows: failed, clearedBy: gpuWorked | progressed | installed,
+		says: []string{"Traceback (most recent call last)"},
+	},
+	{
+		shows: gpuWorked,
+		says: []string{
+			"Application startup complete", "PaddlePaddle works well on 1 GPU", "Result = PASS", "Test PASSED", "PASSED TensorRT.trtexec", "llama runner started in",
+			"Applied providers: ['CUDAExecutionProvider'", "Graph capturing finished", "CUDA is available: True", "CUDA available: True",
+			"[PhysicalDevice(name='/physical_device:GPU", "CudaDevice(id=", "cuda(id=0)", "device='cuda:0')",
+		},
+	},
+	{shows: gpuWorked, says: []string{"Created device /", "Created TensorFlow device"}, match: pattern(`[a-z (]+\S*(?:device: GPU|gpu:)`)},
+	{shows: gpuWorked, says: []string{"inference compute"}, with: []string{"library=cuda"}},
+	{shows: gpuWorked, says: []string{"layers to GPU"}, with: []string{"CUDA0"}},
+	{
+		shows: progressed,
+		says: []string{
+			"ms/step", "us/step", "s/step - ", "Training complete", "Training completed", "Training finished", "Finished training", "tokens per second",
+			"HTTP/1.1\" 200 OK", "Prompt executed successfully", "Running on local URL", "Uvicorn running on", "All tests passed", "train_runtime",
+		},
+		exactly:    []string{"loss:", "loss=", "Loss:", "loss':", "accuracy:", "Accuracy:", " passed in"},
+		unlessLine: []string{"failed"},
+	},
+	{shows: installed, says: []string{"Successfully installed", "Executing transaction: done", "Executing transaction: ...working... done", "Transaction finished"}},
+	{shows: excused, says: []string{"Ignore above cudart dlerror"}},
+}

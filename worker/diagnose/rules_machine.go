@@ -1,0 +1,60 @@
+package diagnose
+
+import "github.com/gpumatrix/gpumatrix/matrix"
+
+// triesAgain are the words of a program that copes with a lack of memory.
+var triesAgain = []string{
+	"this is not a failure", "retrying", "trying again", "will retry", "trying batch size", "reducing batch size", "attempting to recover", "skipping batch",
+	"falling back to", "Garbage collection: deallocate", "may mean that there could be performance gains", "less efficient algorithm", "skipping tactic",
+	"if you run", "if you encounter", "if you see", "if you get", "if you experience", "if you are", "to avoid out of memory", "to prevent out of memory",
+}
+
+// machineRules are for memory that ran out, and for hardware that failed.
+var machineRules = []rule{
+	{
+		cause: matrix.CauseOutOfMemory, unless: []string{"this is not a failure"}, unlessLine: triesAgain,
+		says: []string{
+			"OutOfMemoryError", "OutOfMemoryException", "ResourceExhaustedError", "OOM when allocating", "Failed to allocate memory for requested buffer",
+			"RESOURCE_EXHAUSTED: Out of memory", "RESOURCE_EXHAUSTED: Failed to allocate", "RuntimeError: CUDA out of memory", "RuntimeError: CUDA error: out of memory",
+			"Out of memory error on GPU", "CUDA failed with error out of memory", "No available memory for the cache blocks",
+			"is less than desired GPU memory utilization", "that can be stored in KV cache", "larger than the available KV cache memory",
+			"Dst tensor is not initialized",
+		},
+	},
+	{
+		// Allocators try a smaller size after these, and tuners a smaller batch.
+		cause: matrix.CauseOutOfMemory, rank: symptom, clearedBy: gpuWorked | progressed, unless: []string{"this is not a failure"},
+		unlessLine: append([]string{"might", "may ", "could lead", "can lead", "can cause", "risk", "avoid", "prevent", "pinned memory"}, triesAgain...),
+		says: []string{
+			"out of memory", "cudaErrorMemoryAllocation", "_STATUS_ALLOC_FAILED", "CUFFT_ALLOC_FAILED", "_ALLOCATION_FAILED", "cudaMalloc failed",
+			"Memory allocation error", "unable to allocate CUDA0 buffer", "failed to allocate CUDA0 buffer", "Not enough GPU memory", "insufficient GPU memory",
+			"Insufficient VRAM", "not enough GPU video memory",
+		},
+	},
+	{cause: matrix.CauseOutOfMemory, says: errorCode, match: numbered("2"), rank: symptom, clearedBy: gpuWorked | progressed},
+	{
+		cause: matrix.CauseOutOfMemory, unlessLine: triesAgain,
+		says: []string{
+			"std::bad_alloc", "bad allocation", "Cannot allocate memory", "DefaultCPUAllocator: can't allocate memory", "DefaultCPUAllocator: not enough memory",
+			"ArrayMemoryError", "The paging file is too small", "WinError 1455", "Out of memory: Killed process", "Out of memory: Kill process", "oom-kill event",
+			"oom_kill event", "invoked oom-killer", "Reason: OOMKilled", "requires more system memory", "running low on memory",
+		},
+		exactly: []string{"MemoryError"}, unless: []string{"static TLS block", "Cannot allocate memory: mlock", "failed to mlock"},
+		advice: "Memory ran out, on the host unless the message names the GPU. Use a smaller batch or fewer workers, or raise the job's memory limit.",
+	},
+	{
+		cause: matrix.CauseGPUFault, rank: root,
+		says: []string{
+			"uncorrectable ECC error encountered", "ECCUncorrectable", "uncorrectable NVLink error", "NvlinkUncorrectable", "fallen off the bus", "GPU is lost",
+			"uncorrectable double bit error", "Timeout waiting for RPC from GSP", "waiting for RPC response from GPU", "GPU requires reset",
+			"Unable to determine the device handle for GPU", "uncorrectable ECC error detected", "Row Remapper Error", "GPU reset required",
+		},
+	},
+	{
+		// Xids 13, 31, 43 and 45 follow from a program's own mistakes.
+		cause: matrix.CauseGPUFault, rank: root, says: []string{"Xid"},
+		match: pattern(`Xid (?:\([^)]*\))?(?:error)?[ :=]*(?:48|6[1-4]|74|79|9[245]|109|110|119|120|123|136|14[0349]|15[4568])\b`),
+	},
+	{cause: matrix.CauseGPUFault, says: errorCode, match: numbered("214|220")},
+	{cause: matrix.CauseGPUFault, rank: symptom, says: []string{"Invalid access of peer GPU memory over nvlink or a hardware error", "NVSwitch fatal error"}},
+}

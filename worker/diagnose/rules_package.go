@@ -1,0 +1,56 @@
+package diagnose
+
+import "github.com/gpumatrix/gpumatrix/matrix"
+
+// packageRules are for packages that cannot be installed together, or do not work together.
+var packageRules = []rule{
+	{
+		cause: matrix.CausePackageConflict, clearedBy: installed,
+		says: []string{
+			// pip, uv, Poetry, Pipenv, PDM and setuptools.
+			"have conflicting dependencies", "ResolutionImpossible", "The conflict is caused by", "Double requirement given", "No solution found when resolving",
+			"requirements are unsatisfiable", "version solving failed", "SolverProblemError", "Could not find a version that matches",
+			"There are incompatible versions in the resolved dependencies", "Unable to find a resolution", "ContextualVersionConflict", "pkg_resources.VersionConflict",
+			"Requirements contain conflicting", "resolution-too-deep",
+			// conda, mamba and pixi.
+			"UnsatisfiableError", "Encountered problems while solving", "Could not solve for environment specs", "The following packages are incompatible",
+			"were found to be incompatible with", "were found to be in conflict", "Cannot solve the request because of", "nothing provides",
+			// apt, dpkg, dnf and pacman.
+			"have unmet dependencies", "you have held broken packages", "E: Unmet dependencies", "dependency problems prevent", "which is also in package",
+			"Unable to satisfy dependencies", "conflicting requests", "none of the providers can be installed", "cannot install both",
+			"conflicts with file from package", "You could try using --skip-broken", "unresolvable package conflicts", "could not satisfy dependencies",
+		},
+		facts: pattern(`__cuda >=(?P<cuda>VERSION)`),
+	},
+	{
+		cause: matrix.CausePackageConflict, rank: symptom, clearedBy: installed,
+		says: []string{
+			"No matching distribution found for", "Could not find a version that satisfies the requirement", "PackagesNotFoundError", "ResolvePackageNotFound",
+			"requires a different Python", "Unable to find installation candidates for", "doesn't have a source distribution or wheel for the current platform",
+		},
+		advice: "No release fits this Python, this platform and the indexes in use. Check the version's name, and which Pythons it was built for.",
+	},
+	{
+		// pip installs the packages all the same, and they often work.
+		cause: matrix.CausePackageConflict, rank: suspect, clearedBy: installed | gpuWorked | progressed, says: pipComplaint,
+	},
+	{cause: matrix.CausePackageConflict, rank: suspect, needs: importFailed, says: pipComplaint},
+	{
+		cause: matrix.CausePackageConflict, rank: symptom,
+		says: []string{
+			"operator torchvision::nms does not exist", "Couldn't load custom C++ ops", "is newer than and incompatible with jax version",
+			"but this version of jax requires version", "Descriptors cannot not be created directly", "Descriptors cannot be created directly",
+			"is required for a normal functioning of this module, but found", "Detected incompatible Protobuf Gencode/Runtime versions",
+			"Numba needs NumPy", "undefined symbol: nccl", "undefined symbol: iJIT_", "Unexpected PJRT_", "Mismatched PJRT plugin",
+			"is not compatible with the installed jaxlib version", "is used but incompatible. Please install mmcv",
+		},
+		advice: "Two installed packages are of versions that do not go together. Install them in one command, so that they are solved together.",
+	},
+	{
+		cause: matrix.CausePackageConflict, rank: suspect, needs: failed, clearedBy: gpuWorked | progressed,
+		says:   []string{"multiple CuPy packages are installed"},
+		advice: "Remove all of them, and install only the one for your CUDA.",
+	},
+}
+
+var pipComplaint = []string{"is the source of the following dependency conflicts", "which is incompatible"}
