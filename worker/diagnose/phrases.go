@@ -46,7 +46,9 @@ const shortPhrase = 18
 func (p phrase) locate(text []byte, end int) (start int, ok bool) {
 	if p.exact != nil {
 		end = min(end+p.tail, len(text))
-		return end - len(p.exact), bytes.HasSuffix(text[:end], p.exact) && (p.tail > 0 || end == len(text) || symbols[text[end]] == 0)
+		start = end - len(p.exact)
+		return start, bytes.HasSuffix(text[:end], p.exact) && (start == 0 || text[start-1] != '_') &&
+			(p.tail > 0 || end == len(text) || symbols[text[end]] == 0)
 	}
 	start = end
 	for left := p.length; left > 0; {
@@ -70,12 +72,38 @@ func (p phrase) locate(text []byte, end int) (start int, ok bool) {
 	return start, p.length >= shortPhrase || !isLower(after) && (!isLetter(before) || !isLower(text[start]))
 }
 
+// condition asks for one of some folded phrases, or for none, near a phrase or on its line.
+type condition struct {
+	phrases        [][]byte
+	wanted, onLine bool
+}
+
+func conditionsOf(r rule) (all []condition) {
+	add := func(phrases []string, c condition) {
+		for _, text := range phrases {
+			c.phrases = append(c.phrases, fold(nil, text))
+		}
+		if len(phrases) > 0 {
+			all = append(all, c)
+		}
+	}
+	for _, phrases := range r.onLine {
+		add(phrases, condition{wanted: true, onLine: true})
+	}
+	add(r.unlessLine, condition{onLine: true})
+	add(r.with, condition{wanted: true})
+	add(r.unless, condition{})
+	return all
+}
+
 // automaton finds all phrases in one pass, by the method of Aho and Corasick.
 type automaton struct {
 	// next holds a row of successors for each state. A state is the index of its row,
 	// with the bit arrived set if phrases end there.
 	next []uint32
 	ends [][]phrase
+	// conditions holds those of each rule.
+	conditions [][]condition
 }
 
 const arrived = 1 << 31
@@ -83,6 +111,7 @@ const arrived = 1 << 31
 var allPhrases = sync.OnceValue(func() *automaton {
 	a := &automaton{next: make([]uint32, alphabet), ends: make([][]phrase, 1)}
 	for i, r := range rules {
+		a.conditions = append(a.conditions, conditionsOf(r))
 		for _, text := range r.says {
 			a.add(text, phrase{rule: i})
 		}

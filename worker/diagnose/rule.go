@@ -14,6 +14,12 @@ type rule struct {
 	says, exactly []string
 	// One of with must stand near the phrase, and none of unless; none of unlessLine may be on its line.
 	with, unless, unlessLine []string
+	// onLine are lists, one phrase of each of which must be on the line.
+	onLine [][]string
+	// notInWarning passes over lines that call themselves a warning or a note.
+	notInWarning bool
+	// beforeNumber asks for a number right after the phrase.
+	beforeNumber bool
 	// match must hold from the start of the phrase. It and facts, which is looked for from
 	// there and then before it, name their groups after facts: see note.
 	match, facts *regexp.Regexp
@@ -36,13 +42,19 @@ type rank int
 
 const (
 	// heading only announces a failure, which a later line states.
-	heading rank = iota - 5
+	heading rank = iota - 8
 	// bare says that something failed, and no more.
 	bare
 	// vague says what failed, but not why.
 	vague
+	// foreign is a missing library that is not NVIDIA's.
+	foreign
 	// suspect may explain a failure that nothing else does.
 	suspect
+	// warning names a cause, in a message that does not itself end the run.
+	warning
+	// loose is an error in words that no other rule knows.
+	loose
 	// symptom names a cause, but often follows from another.
 	symptom
 	// fault names the cause. It is the default.
@@ -80,4 +92,4 @@ func pattern(text string) *regexp.Regexp {
 }
 
 // rules are in no order that matters, but for two of one rank that one phrase sets off: the first wins.
-var rules = slices.Concat(libraryRules, versionRules, archRules, driverRules, machineRules, buildRules, packageRules, courseRules)
+var rules = slices.Concat(libraryRules, versionRules, archRules, driverRules, machineRules, buildRules, packageRules, looseRules, courseRules)

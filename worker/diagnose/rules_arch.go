@@ -10,7 +10,7 @@ var archRules = []rule{
 	{
 		cause: matrix.CauseArchUnsupported, shows: gpuFailed,
 		says: []string{
-			"no kernel image is available", "NoKernelImageForDevice", "CUDA_ERROR_NO_BINARY_FOR_GPU", "invalid device function",
+			"no kernel image is available", "NoKernelImageForDevice", "CUDA_ERROR_NO_BINARY_FOR_GPU", "invalid device function", "no binary for GPU",
 			"CUDNN_STATUS_ARCH_MISMATCH", "CUDNN_STATUS_NOT_SUPPORTED_ARCH_MISMATCH", "CUBLAS_STATUS_ARCH_MISMATCH", "CUSPARSE_STATUS_ARCH_MISMATCH",
 			"CUSOLVER_STATUS_ARCH_MISMATCH", "the function requires an architectural feature absent from the device",
 			"has no device code compatible with CUDA arch", "no kernel image available",
@@ -42,15 +42,16 @@ var archRules = []rule{
 			"only supports Ampere GPUs or newer", "only supports Turing GPUs or newer", "is only supported on GPUs with compute capability",
 			"is not supported for the current GPU. Minimum capability", "requires .target sm_", "which is too old to be supported by the triton GPU compiler",
 			"requires compute capability", "requires GPU with compute capability", "requires device with capability", "not supported in this architecture",
-			"is only supported on CUDA devices with compute capability", "not supported on .target",
+			"is only supported on CUDA devices with compute capability", "not supported on .target", "Your device is too old", "your GPU is too old",
+			"Expected compute capability", "engine plan file is generated on an incompatible device", "A GPU with NVIDIA Volta",
 		},
-		unlessLine: []string{"warn", "skip", "falling back", "fall back", "INFO"}, clearedBy: gpuWorked | progressed,
+		unlessLine: []string{"skip", "falling back", "fall back"}, notInWarning: true, clearedBy: gpuWorked | progressed,
 		facts:  pattern(`(?:has compute capability|Current capability:|device is of CUDA capability|GPU has capability \(|on \.target 'sm_) (?P<arch>\d\d?(?:\.|, )\d|\d{2,3})`),
 		advice: "This feature has no code for this GPU. Turn it off, or use a GPU that the message allows.",
 	},
 	{
 		// These come before any kernel has run, and the run may yet succeed.
-		cause: matrix.CauseArchUnsupported, rank: symptom, clearedBy: gpuWorked | progressed,
+		cause: matrix.CauseArchUnsupported, rank: warning, clearedBy: gpuWorked | progressed,
 		says: []string{
 			"is not compatible with the current PyTorch installation", "PyTorch no longer supports this GPU", "cuda capability supported by this version of PyTorch",
 			"which is of compute capability (CC)", "The minimum required Cuda capability is", "CUDA GPU is too old", "requires CUDA_VERSION >=",
@@ -69,6 +70,10 @@ var archRules = []rule{
 		says:       []string{"compute capability", "CUDA capability"},
 		match:      pattern(`(?:compute|CUDA) capability[ :=]*(?:sm_)?(?P<arch>\d\d?\.\d|\d{2,3})`),
 		unlessLine: []string{"at least", "minimum", "require", "or higher", "or above", "or newer", "only"},
+	},
+	{
+		says:  []string{"GeForce", "Tesla", "NVIDIA RTX", "NVIDIA A100", "NVIDIA H100", "NVIDIA H200", "NVIDIA B200", "NVIDIA L4", "NVIDIA GB10"},
+		match: pattern(`(?:NVIDIA )?(?:GeForce |Tesla )?(?P<arch>[GR]TX A?\d{3,4}|G?[ABHKLPTV]\d{1,3}[GS]?)\b`),
 	},
 	{exactly: []string{"major:"}, match: pattern(`major: (?P<arch>\d+ minor: \d)`)},
 }

@@ -9,20 +9,25 @@ var buildRules = []rule{
 		says: []string{
 			"not compiled with CUDA", "not compiled with GPU", "not built with CUDA support", "not built with CUDA enabled", "not built with GPU", "compiled without CUDA",
 			"compiled without GPU", "built without CUDA", "built without GPU", "was not compiled with support for CUDA", "PyTorch is not linked with support for cuda",
-			"Tree Learner was not enabled in this build", "a CUDA-enabled jaxlib is not installed", "Compile with USE_CUDA=1 to enable GPU usage",
+			"Tree Learner was not enabled in this build", "Compile with USE_CUDA=1 to enable GPU usage",
 			"Please compile with CUDA enabled", "GPU is not enabled", "Cannot use GPU in CPU-only Caffe", "Cannot use GPU because you have installed CPU version",
 			"Please recompile or reinstall Paddle with GPU", "while you are using paddlepaddle cpu version", "Cannot initialize CUDA without ATen_cuda library",
 			"DNN module was not built with CUDA backend", "module 'faiss' has no attribute 'StandardGpuResources'", "has no attribute '_cuda_setDevice'",
 			"Please compile with -DSHERPA_ONNX_ENABLE_GPU=ON", "CUDA support is not available in this build", "CUDA execution provider is not enabled in this build",
 			"Device API cuda is not enabled", "Device API gpu is not enabled", "has not been built with cuda support", "Please install the cuda version of dgl",
-			"cudaErrorNoCudaSupport", "error: (-216:No CUDA support)", "error: (-216:No GPU support)", "You installed the CPU version", "no GPU support in this build",
+			"error: (-216:No CUDA support)", "error: (-216:No GPU support)", "You installed the CPU version", "no GPU support in this build",
 			"provider 'CUDAExecutionProvider' is not in available provider names", "Backend 'cuda' is not in the list of known backends",
 		},
 		// bitsandbytes and TensorRT say so of themselves, beside a framework that does use the GPU.
 		unlessLine: []string{"bitsandbytes", "TensorRT", "skip", "CUDA-aware", "GPU Direct", "cudnn"},
 	},
 	{
-		cause: matrix.CauseCPUOnlyBuild, rank: symptom, clearedBy: gpuWorked | progressed,
+		// JAX also says so where its CUDA plugin is installed and has failed.
+		cause: matrix.CauseCPUOnlyBuild, rank: warning, clearedBy: gpuWorked,
+		says: []string{"a CUDA-enabled jaxlib is not installed"},
+	},
+	{
+		cause: matrix.CauseCPUOnlyBuild, rank: warning, clearedBy: gpuWorked | progressed,
 		says: []string{"bitsandbytes was compiled without GPU support"},
 	},
 	{
@@ -58,14 +63,15 @@ var buildRules = []rule{
 		advice: "A module was compiled for another NumPy. Install the NumPy that it was built for (numpy<2 for older builds), or a newer build of the module.",
 	},
 	{
-		cause: matrix.CauseHostABI, says: []string{"undefined symbol: _Z"}, match: pattern(`undefined symbol: _Z`), unless: goesOn, unlessLine: []string{"warn"},
-		advice: "A C++ extension was built against another version of its framework, or with another C++ ABI. Install the build that is made for this framework, or compile it here.",
+		cause: matrix.CauseHostABI, says: []string{"undefined symbol"}, match: pattern(`undefined symbol: _Z`), unless: goesOn, notInWarning: true,
+		clearedBy: gpuWorked | progressed,
+		advice:    "A C++ extension was built against another version of its framework, or with another C++ ABI. Install the build that is made for this framework, or compile it here.",
 	},
 	{
 		cause: matrix.CauseHostABI, unless: goesOn, clearedBy: gpuWorked,
 		says: []string{
 			"failed to map segment from shared object", "cannot allocate memory in static TLS block", "wrong ELF class", "Exec format error",
-			"is not a valid Win32 application", "ELF load command", "Error relocating /", "undefined symbol: Py", "undefined symbol: _Py",
+			"is not a valid Win32 application", "ELF load command", "Error relocating /", "undefined symbol: _Py", "compiled for Python 3", "Python version mismatch: module was",
 			"Microsoft Visual C++ Redistributable is not installed", "unsupported GNU version", "unsupported Microsoft Visual Studio version",
 		},
 		unlessLine: []string{"LD_PRELOAD", "modprobe", "Unable to load cudart"},

@@ -31,18 +31,19 @@ var courseRules = []rule{
 			"CUDA error:", "CUDA_ERROR_INVALID", "CUDA_ERROR_LAUNCH", "CUDA_ERROR_NOT", "cudaErrorLaunch", "cudaErrorInvalid", "CUDA failure", "CUDA runtime error",
 			"cuDNN error", "cuBLAS error", "unspecified launch failure", "a PTX JIT compilation failed", "NCCL error", "JIT compilation failed", "NVRM: Xid",
 			"Failed to create CUDAExecutionProvider", "Unable to initialize backend 'cuda'", "Skipping registering GPU devices", "NVRTC_ERROR",
-			"Attempting to deserialize object on a CUDA device", "Torch is not able to use GPU", "bytes of GPU memory in", "ptxas fatal", "nvcc fatal",
+			"Attempting to deserialize object on a CUDA device", "Torch is not able to use GPU", "collective operation timeout", "ptxas fatal", "nvcc fatal",
 		},
 		unlessLine: []string{"no error"},
 	},
 	{
 		cause: matrix.CauseUnknown, rank: vague, shows: failed | importFailed, clearedBy: gpuWorked | progressed,
-		exactly: []string{"ImportError:"}, unlessLine: []string{"warn"},
+		exactly: []string{"ImportError:"}, notInWarning: true,
 	},
 	{
 		cause: matrix.CauseUnknown, rank: bare, shows: failed,
 		says: []string{
-			"Segmentation fault", "core dumped", "terminate called", "Fatal Python error", "Windows fatal exception", "Check failed:", "panicked at",
+			"Segmentation fault", "core dumped", "terminate called", "Fatal Python error", "Windows fatal exception", "Check failed:", "Failed building wheel", "Error response from daemon", "build stopped: subcommand failed",
+			"Kernel died", "stack smashing detected", "free(): invalid pointer", "double free or corruption", "panicked at",
 			"short test summary info FAILED", "Exception in thread \"main\"",
 		},
 		exactly:    []string{"Killed", "Aborted", "##[error]", "FAILED", "SIGSEGV", "SIGABRT", "SIGKILL", "Bus error"},
@@ -55,11 +56,12 @@ var courseRules = []rule{
 	},
 	{
 		cause: matrix.CauseUnknown, rank: bare, shows: failed, clearedBy: gpuWorked | progressed | installed,
-		exactly: []string{"Error:", "Exception:", "error:", "ERROR:", "[ERROR]", "FATAL", "fatal:", "panic:", "CMake Error", "] Error 1", "] Error 2", "AssertionError"},
+		exactly: []string{"Error:", "Exception:", "error:", "ERROR:", "ERROR]", " ERROR ", "Error in ", "FATAL", "[Fatal]", "fatal:", "panic:", "CMake Error", "] Error 1", "] Error 2", "AssertionError"},
 		unlessLine: []string{
-			"warn", "dlerror", "dependency resolver", "Unable to initialize backend", "ignored", "no error", "error: 0", "mean", "test error", "train error",
+			"dlerror", "dependency resolver", "Unable to initialize backend", "ignored", "no error", "error: 0", "mean", "test error", "train error",
 			"validation error", "max error", "relative error", "absolute error", "squared error",
 		},
+		notInWarning: true, unless: []string{"Plan failed with a cudnnException"},
 	},
 	{
 		cause: matrix.CauseUnknown, rank: heading, shows: failed, clearedBy: gpuWorked | progressed | installed,
@@ -68,8 +70,8 @@ var courseRules = []rule{
 	{
 		shows: gpuWorked,
 		says: []string{
-			"Application startup complete", "PaddlePaddle works well on 1 GPU", "Result = PASS", "Test PASSED", "PASSED TensorRT.trtexec", "llama runner started in",
-			"Applied providers: ['CUDAExecutionProvider'", "Graph capturing finished", "CUDA is available: True", "CUDA available: True",
+			"PaddlePaddle works well on 1 GPU", "Result = PASS", "Test PASSED", "PASSED TensorRT.trtexec",
+			"Applied providers: ['CUDAExecutionProvider'", "Graph capturing finished",
 			"[PhysicalDevice(name='/physical_device:GPU", "CudaDevice(id=", "cuda(id=0)", "device='cuda:0')",
 		},
 	},
@@ -80,11 +82,13 @@ var courseRules = []rule{
 		shows: progressed,
 		says: []string{
 			"ms/step", "us/step", "s/step - ", "Training complete", "Training completed", "Training finished", "Finished training", "tokens per second",
-			"HTTP/1.1\" 200 OK", "Prompt executed successfully", "Running on local URL", "Uvicorn running on", "All tests passed", "train_runtime",
+			"Application startup complete", "llama runner started in", "HTTP/1.1\" 200 OK",
+			"Prompt executed successfully", "Running on local URL", "Uvicorn running on", "All tests passed", "train_runtime",
 		},
-		exactly:    []string{"loss:", "loss=", "Loss:", "loss':", "accuracy:", "Accuracy:", " passed in"},
+		exactly:    []string{" passed in", "100%|"},
 		unlessLine: []string{"failed"},
 	},
+	{shows: progressed, says: []string{"loss", "accuracy", "perplexity"}, beforeNumber: true},
 	{shows: installed, says: []string{"Successfully installed", "Executing transaction: done", "Executing transaction: ...working... done", "Transaction finished"}},
-	{shows: excused, says: []string{"Ignore above cudart dlerror"}},
+	{shows: excused, says: []string{"Ignore above cudart dlerror", "this hides all GPUs"}},
 }

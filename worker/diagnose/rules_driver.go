@@ -10,11 +10,12 @@ import (
 var errorCode = []string{
 	"CUDA error", "CUDA failure", "CUDA runtime error", "CUDA driver error", "cudaError", "cudaError_t", "CUDA initialization failure with error",
 	"cudaGetDeviceCount returned", "cudaGetDeviceCount failed", "cuInit", "cuda driver library init failure", "cudart init failure", "cudaSetDevice err",
+	"nvml vram init failure",
 }
 
 // numbered matches one of errorCode followed by one of the numbers.
 func numbered(numbers string) *regexp.Regexp {
-	return pattern(`cu[a-z_ ]{4,40}(?:\(0\))?[a-z :=(#\[]{0,24}?(?:` + numbers + `)(?:$|[^\w.]|\.\s|\.$)`)
+	return pattern(`[a-z_ ]{6,40}(?:\(0\))?[a-z :=(#\[]{0,24}?(?:` + numbers + `)(?:$|[^\w.]|\.\s|\.$)`)
 }
 
 // driverRules are for a driver that is too old, is missing or does not work.
@@ -25,7 +26,8 @@ var driverRules = []rule{
 			"driver version is insufficient", "InsufficientDriver", "CUDA_ERROR_INSUFFICIENT_DRIVER", "driver on your system is too old",
 			"CallRequiresNewerDriver", "API call is not supported in the installed CUDA driver", "NVIDIA driver is too old", "CUDA driver is too old",
 			"NVIDIA driver too old", "Insufficient CUDA driver", "Driver does not support the required nvenc API version",
-			"unsatisfied condition: cuda>=", "but CUDA driver version is older", "was detected and compatibility mode is UNAVAILABLE",
+			"unsatisfied condition: cuda>=", "but CUDA driver version is older", "please update your driver to a newer version",
+			"was detected and compatibility mode is UNAVAILABLE",
 		},
 		facts: pattern(`found version (?P<driver>\d+)|condition: cuda>=(?P<cuda>VERSION)`),
 	},
@@ -83,13 +85,14 @@ var driverRules = []rule{
 			"could not insert 'nvidia", "Module nvidia not found", "NVIDIA probe routine was not called", "NVIDIA probe routine failed", "No NVIDIA GPU found",
 			"Failed to load the NVIDIA kernel module", "Failed to initialize the NVIDIA kernel module", "Unable to load the kernel module 'nvidia.ko'",
 			"NVIDIA-SMI couldn't find libnvidia-ml", "NVIDIA-SMI has failed", "CUDA driver not found", "libcuda.so cannot found",
-			"was unable to find libcuda.so DSO", "requires use of the NVIDIA open kernel modules",
+			"was unable to find libcuda.so DSO", "requires use of the NVIDIA open kernel modules", "GPU access blocked by the operating system",
+			"Bad return status for module build on kernel", "is not supported by the NVIDIA", "Nouveau kernel driver is currently in use",
 		},
 		advice: noDriver,
 	},
 	{
 		// Programs that do not need the GPU say these too, and go on.
-		cause: matrix.CauseDriverBroken, rank: symptom, clearedBy: gpuWorked | progressed,
+		cause: matrix.CauseDriverBroken, rank: warning, clearedBy: gpuWorked | progressed,
 		says: []string{
 			"Failed to initialize NVML", "NVML Shared Library Not Found", "The NVIDIA Driver was not detected", "RmInitAdapter failed", "rm_init_adapter failed",
 		},
@@ -106,11 +109,12 @@ var driverRules = []rule{
 			"could not select device driver", "unknown or invalid runtime name: nvidia", "Unknown runtime specified nvidia",
 			"unresolvable CDI devices nvidia.com", "nvidia-container-cli: initialization error", "nvidia-container-cli: device error",
 			"nvidia-container-cli: detection error", "nvidia-container-cli: mount error", "failed to discover GPU vendor from CDI",
+			"nvidia-persistenced/socket: no such file", "WSL environment detected but no adapters were found",
 		},
 		advice: "The container could not be given a GPU. Check that nvidia-smi works on the host, and that the NVIDIA Container Toolkit is installed and configured.",
 	},
 	{
-		cause: matrix.CauseDriverBroken, shows: gpuFailed, clearedBy: gpuWorked,
+		cause: matrix.CauseDriverBroken, shows: gpuFailed, clearedBy: gpuWorked | excused,
 		says: []string{
 			"no CUDA-capable device is detected", "cudaErrorNoDevice", "CUDA_ERROR_NO_DEVICE", "No CUDA GPUs are available", "No visible GPU devices",
 			"no NVIDIA GPU device is present",
@@ -128,7 +132,7 @@ var driverRules = []rule{
 		advice: "The toolkit's stub of libcuda was loaded in place of the driver's. Take the stubs folder off LD_LIBRARY_PATH.",
 	},
 	{
-		cause: matrix.CauseDriverBroken, rank: symptom, shows: gpuFailed, clearedBy: gpuWorked,
+		cause: matrix.CauseDriverBroken, rank: symptom, shows: gpuFailed, clearedBy: gpuWorked | excused,
 		says: []string{
 			"CUDA unknown error", "CUDA error: unknown error", "cudaErrorUnknown", "CUDA_ERROR_UNKNOWN", "failed to initialize CUDA: unknown error",
 			"OS call failed or operation not supported on this OS", "cudaErrorOperatingSystem", "CUDA_ERROR_OPERATING_SYSTEM",
@@ -138,7 +142,7 @@ var driverRules = []rule{
 		// The driver is sound where a process was forked after it had used CUDA.
 		unlessLine: []string{"NOT_INITIALIZED", "initialization error"},
 	},
-	{cause: matrix.CauseDriverBroken, says: errorCode, match: numbered("34|46|100|303|304|802|803|999"), rank: symptom, clearedBy: gpuWorked},
+	{cause: matrix.CauseDriverBroken, says: errorCode, match: numbered("34|46|100|303|304|802|803|999"), rank: symptom, clearedBy: gpuWorked | excused},
 	{says: []string{"Driver Version"}, match: pattern(`Driver Version: [\d.]+ CUDA Version: (?P<driver>VERSION)`)},
 	{says: []string{"Driver API Version"}, match: pattern(`Driver API Version: (?P<driver>VERSION), Runtime API Version: (?P<cuda>VERSION)`)},
 	{says: []string{"CUDA used to build PyTorch"}, match: pattern(`CUDA used to build PyTorch: (?P<cuda>VERSION)`)},

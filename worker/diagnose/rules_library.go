@@ -11,19 +11,23 @@ import (
 // What loaders and frameworks say of a file that they cannot find, by where they put its name.
 var missingFile = [...][]string{
 	before: {
-		"cannot open shared object file", "not found in the system path", "was not found", "is missing from your computer",
-		"is not found or cannot be loaded", "could not be found", "could not be loaded", "cannot be found", "not found in any environmental path",
+		"cannot open shared object file", "not found", "was not found", "is not found", "is missing", "could not be found", "could not be loaded",
+		"cannot be found", "cannot be loaded", "No such file or directory", "is not configured correctly", "does not exist",
 	},
 	after: {
-		"could not load dynamic library", "could not dlopen library", "couldn't open CUDA library", "could not load library",
+		"could not dlopen", "couldn't open", "couldn't load",
 		"could not locate", "could not find", "couldn't find", "cannot find", "cannot load", "can't load", "failed to load", "unable to load",
 		"failed to open", "unable to open", "failed to dlopen", "error loading", "failure finding", "unable to dynamically load",
-		"the third-party dynamic library", "which depends on", "unable to find", "unable to locate",
+		"the third-party dynamic library", "which depends on", "unable to find", "unable to locate", "failed to find",
+		"could not open", "could not load", "error loading shared library", "DllNotFoundException",
 	},
 }
 
 // raised are the words of a load that ended the program, where another was only tried.
-var raised = []string{"ImportError", "OSError", "RuntimeError", "FileNotFoundError", "Exception", "error while loading shared libraries", "LinkError", "panicked"}
+var raised = []string{
+	"ImportError", "OSError", "RuntimeError", "NotFoundError", "ValueError", "Exception", "LinkError", "panicked",
+	"error while loading", "Could not load library", "in your library path", "Failed to load NCCL",
+}
 
 // goesOn are the words of a program that does without what it could not load.
 var goesOn = []string{"Failed to load image Python extension", "TF-TRT Warning", "this is normal", "can be ignored", "can ignore", "safe to ignore", "safely ignore"}
@@ -31,11 +35,13 @@ var goesOn = []string{"Failed to load image Python extension", "TF-TRT Warning",
 // missing makes the rules for one class of file: one for each side on which its name may stand.
 func missing(r rule) []rule {
 	// A file with a symbol or a version that does not fit was found.
-	r.unlessLine = append(r.unlessLine, "undefined symbol", "required by", "WinError 1455", "WinError 127", "WinError 193", "WinError 1114")
-	r.unless = append(r.unless, goesOn...)
+	r.unlessLine = append(r.unlessLine, "undefined symbol", "required by")
+	r.unless = slices.Concat(r.unless, goesOn, []string{"Searching in backup paths", "WinError 1455", "WinError 127", "WinError 193", "WinError 1114"})
 	named, follows := r, r
-	named.side, named.says, named.exactly = before, missingFile[before], []string{"=> not found", "dll not found", "so not found"}
+	named.side, named.says = before, missingFile[before]
 	follows.side, follows.says = after, missingFile[after]
+	// The loader's own words name the file that is missing, which may be a dependency of the one asked for.
+	follows.unless = slices.Concat(r.unless, []string{"cannot open shared object file"})
 	return []rule{named, follows}
 }
 
@@ -66,22 +72,28 @@ func startsWith(prefixes ...string) func(string) bool {
 
 var libraryRules = slices.Concat(
 	missing(rule{cause: matrix.CauseCUDALibraryMissing, library: isKind(cuda.Toolkit, false), clearedBy: gpuWorked | excused}),
-	missing(rule{cause: matrix.CauseCUDALibraryMissing, library: isKind(cuda.Toolkit, true), with: raised, unlessLine: []string{"warn", "dlerror"}, clearedBy: gpuWorked}),
+	missing(rule{
+		cause: matrix.CauseCUDALibraryMissing, library: isKind(cuda.Toolkit, true), with: raised, notInWarning: true,
+		unlessLine: []string{"dlerror"}, clearedBy: gpuWorked | progressed,
+	}),
 	missing(rule{cause: matrix.CauseCuDNNMissing, library: isKind(cuda.CuDNN, false), clearedBy: gpuWorked}),
 	missing(rule{cause: matrix.CauseDriverBroken, library: isKind(cuda.Driver, false), clearedBy: gpuWorked}),
 	missing(rule{
-		cause: matrix.CauseDriverBroken, library: isKind(cuda.Driver, true), clearedBy: gpuWorked, unlessLine: []string{"warn"},
+		cause: matrix.CauseDriverBroken, library: isKind(cuda.Driver, true), clearedBy: gpuWorked | progressed, notInWarning: true,
 		with: append([]string{"nvidia-container", "NVIDIA-SMI", "NVMLError"}, raised...),
 	}),
 	missing(rule{
-		cause: matrix.CauseCPUOnlyBuild, library: startsWith("libtorch_cuda.so", "libc10_cuda.so"), rank: symptom, unlessLine: []string{"warn"},
+		cause: matrix.CauseCPUOnlyBuild, library: startsWith("libtorch_cuda.so", "libc10_cuda.so"), rank: symptom, notInWarning: true,
 		advice: "An extension built for CUDA was loaded into a PyTorch that has no CUDA libraries. Install a CUDA build of PyTorch.",
 	}),
 	missing(rule{
-		cause: matrix.CausePackageConflict, library: startsWith("libtorch_cuda_cu.so", "libtorch_cuda_cpp.so"), rank: symptom, unlessLine: []string{"warn"},
+		cause: matrix.CausePackageConflict, library: startsWith("libtorch_cuda_cu.so", "libtorch_cuda_cpp.so"), rank: symptom, notInWarning: true,
 		advice: "An extension was built for another PyTorch. Install the build of it that is made for this PyTorch and its CUDA.",
 	}),
-	missing(rule{cause: matrix.CauseUnknown, library: isForeign, rank: vague, with: raised, unlessLine: []string{"warn", "dlerror"}, clearedBy: gpuWorked}),
+	missing(rule{
+		cause: matrix.CauseUnknown, library: isForeign, rank: foreign, with: raised, notInWarning: true,
+		unlessLine: []string{"dlerror"}, clearedBy: gpuWorked | progressed,
+	}),
 	unnamedLibraryRules,
 )
 
@@ -95,30 +107,32 @@ var unnamedLibraryRules = []rule{
 			"cudnn.h: No such file", "cannot open include file: 'cudnn", "cannot find -lcudnn", "could not find any cudnn", "could not find any libcudnn",
 			"CUDNN_STATUS_SUBLIBRARY_LOADING_FAILED", "cannot load symbol cudnn", "cudnn_version.h: No such file", "cuDNN is not available", "cuDNN is not enabled",
 		},
-		unlessLine: []string{"-- Could NOT find", "skip"},
+		unlessLine: []string{"missing: CUDNN", "skip", "algorithm"},
 	},
 	{
-		cause: matrix.CauseCuDNNMissing, rank: symptom, needs: failed,
+		cause: matrix.CauseCuDNNMissing, rank: suspect, needs: failed,
 		says: []string{"could NOT find CUDNN", "cuDNN not found"},
 	},
 	{
 		cause: matrix.CauseCUDALibraryMissing, rank: symptom, clearedBy: gpuWorked,
 		says: []string{
-			"Cannot dlopen some GPU libraries", "libNVVM cannot be found", "library nvvm not found", "NvvmSupportError",
-			"library was not found. Is it installed", "libcudart.so not found in any", "CUDA runtime library not found",
+			"libNVVM cannot be found", "library nvvm not found", "failed to open nvvm", "Missing libdevice file",
+			"Unable to load cuSPARSE", "Unable to load cuBLAS", "Unable to load cuSOLVER", "Unable to load cuFFT", "Unable to load cuPTI",
+			"CUDA runtime library not found",
 			"cuda_runtime.h: No such file", "cuda_runtime_api.h: No such file", "cuda.h: No such file", "cublas_v2.h: No such file", "cusparse.h: No such file",
 			"cannot open source file \"cuda_", "cannot open include file: 'cuda_runtime",
 			"cannot find -lcudart", "cannot find -lcublas", "cannot find -lcurand", "cannot find -lcusparse", "cannot find -lcufft", "cannot find -lnvrtc",
-			"CUDA_HOME environment variable is not set", "CUDA_HOME does not exist", "No CMAKE_CUDA_COMPILER could be found",
+			"CUDA_HOME environment variable is not set", "No CMAKE_CUDA_COMPILER could be found",
 			"Failed to auto-detect CUDA root", "Failed to find CUDA headers", "libdevice not found at", "No PTX compilation provider is available",
 		},
 	},
+	{cause: matrix.CauseCUDALibraryMissing, rank: warning, clearedBy: gpuWorked, says: []string{"Cannot dlopen some GPU libraries"}},
 	{
 		cause: matrix.CauseCUDALibraryMissing, rank: suspect, needs: failed, clearedBy: gpuWorked | progressed | installed,
 		says: []string{
 			"nvcc: command not found", "nvcc: not found", "nvcc not found", "nvcc was not found", "could not find nvcc", "failed to find nvcc",
 			"nvcc: No such file", "No such file or directory: 'nvcc'", "No such file or directory: '/usr/local/cuda/bin/nvcc'", "'nvcc' is not recognized",
-			"CUDA Toolkit not found", "Could NOT find CUDA", "Specify CUDA_TOOLKIT_ROOT_DIR", "libcudart.so not found",
+			"CUDA Toolkit not found", "Could NOT find CUDA", "Specify CUDA_TOOLKIT_ROOT_DIR", "libcudart.so not found", "CUDA_HOME does not exist",
 		},
 	},
 	{
@@ -127,7 +141,7 @@ var unnamedLibraryRules = []rule{
 		advice: "XLA needs the toolkit's compiler (ptxas and libdevice). Install cuda-nvcc for the build's CUDA, or set XLA_FLAGS=--xla_gpu_cuda_data_dir.",
 	},
 	{
-		cause: matrix.CauseCUDALibraryMissing, rank: suspect, clearedBy: gpuWorked,
+		cause: matrix.CauseCUDALibraryMissing, rank: warning, clearedBy: gpuWorked,
 		says:  []string{"Failed to create CUDAExecutionProvider. Require", "CUDA_PATH is set but CUDA wasn", "LoadLibrary failed with error 126"},
 		with:  []string{"CUDAExecutionProvider", "providers_cuda", "CUDA_PATH"},
 		facts: pattern(`Require cuDNN (?P<cudnn>\d+)\.\* and CUDA (?P<cuda>\d+)`),

@@ -24,12 +24,22 @@ var machineRules = []rule{
 	{
 		// Allocators try a smaller size after these, and tuners a smaller batch.
 		cause: matrix.CauseOutOfMemory, rank: symptom, clearedBy: gpuWorked | progressed, unless: []string{"this is not a failure"},
-		unlessLine: append([]string{"might", "may ", "could lead", "can lead", "can cause", "risk", "avoid", "prevent", "pinned memory"}, triesAgain...),
+		unlessLine: append([]string{"might", "may ", "could lead", "can lead", "can cause", "risk", "avoid", "prevent", "pinned memory", "bytes) from device"}, triesAgain...),
 		says: []string{
 			"out of memory", "cudaErrorMemoryAllocation", "_STATUS_ALLOC_FAILED", "CUFFT_ALLOC_FAILED", "_ALLOCATION_FAILED", "cudaMalloc failed",
 			"Memory allocation error", "unable to allocate CUDA0 buffer", "failed to allocate CUDA0 buffer", "Not enough GPU memory", "insufficient GPU memory",
 			"Insufficient VRAM", "not enough GPU video memory",
 		},
+	},
+	{
+		// TensorFlow asks for nearly all of the GPU at first, and then for less.
+		cause: matrix.CauseOutOfMemory, rank: suspect, needs: failed, clearedBy: gpuWorked | progressed,
+		says: []string{"from device: CUDA_ERROR_OUT_OF_MEMORY"},
+	},
+	{
+		cause: matrix.CauseUnknown, rank: symptom, shows: failed | gpuFailed,
+		says: []string{"not allocate"}, match: pattern(`not allocate \d{1,3} bytes of (?:GPU|device)`),
+		advice: "Where so few bytes cannot be had, the GPU is more likely missing than full. Check that nvidia-smi lists it.",
 	},
 	{cause: matrix.CauseOutOfMemory, says: errorCode, match: numbered("2"), rank: symptom, clearedBy: gpuWorked | progressed},
 	{
@@ -48,6 +58,7 @@ var machineRules = []rule{
 			"uncorrectable ECC error encountered", "ECCUncorrectable", "uncorrectable NVLink error", "NvlinkUncorrectable", "fallen off the bus", "GPU is lost",
 			"uncorrectable double bit error", "Timeout waiting for RPC from GSP", "waiting for RPC response from GPU", "GPU requires reset",
 			"Unable to determine the device handle for GPU", "uncorrectable ECC error detected", "Row Remapper Error", "GPU reset required",
+			"NV_ERR_RESET_REQUIRED", "NV_ERR_GPU_IS_LOST", "Node Reboot Required",
 		},
 	},
 	{
@@ -57,4 +68,5 @@ var machineRules = []rule{
 	},
 	{cause: matrix.CauseGPUFault, says: errorCode, match: numbered("214|220")},
 	{cause: matrix.CauseGPUFault, rank: symptom, says: []string{"Invalid access of peer GPU memory over nvlink or a hardware error", "NVSwitch fatal error"}},
+	{cause: matrix.CauseGPUFault, rank: warning, clearedBy: gpuWorked | progressed, says: []string{"infoROM is corrupted", "Remapping Failure Occurred: Yes"}},
 }

@@ -19,9 +19,14 @@ var versionRules = []rule{
 		with:  []string{"mismatch", "outdated", "built against", "incompatible", "too old", "not compatible", "mixed", "at least"},
 	},
 	{
-		cause: matrix.CauseCuDNNMismatch, rank: symptom, clearedBy: gpuWorked | progressed,
-		says:  []string{"cuDNN lib mismatch", "but CUDNN version in your machine is", "but linked against cuDNN", "but loaded cuDNN"},
-		facts: pattern(`(?:compiled with CUDNN|compiled-against version) (?P<cudnn>VERSION)`),
+		cause: matrix.CauseCuDNNMismatch, says: []string{"cuDNN compiled"}, with: []string{"versions mismatch"},
+		facts: pattern(`compiled \((?P<cudnn>\d+)`),
+	},
+	{
+		// TensorRT, MXNet and Paddle say so of small differences, which mostly do no harm.
+		cause: matrix.CauseCuDNNMismatch, rank: suspect, needs: gpuFailed, clearedBy: gpuWorked | progressed,
+		says:  []string{"cuDNN lib mismatch", "but CUDNN version in your machine is", "but loaded cuDNN"},
+		facts: pattern(`(?:compiled with CUDNN|linked against cuDNN|compiled-against version) (?P<cudnn>VERSION)`),
 	},
 	{
 		cause: matrix.CauseCuDNNMismatch, rank: root,
@@ -75,7 +80,8 @@ var versionRules = []rule{
 			"CUDA version mismatch", "CUDA runtime version mismatch", "CUDA compiler and CUDA toolkit headers are incompatible",
 			"CUDA versions do not match", "Required library version not found: libbitsandbytes_cuda", "NVRTC_ERROR_BUILTIN_OPERATION_FAILURE",
 			"is only supported on CUDA 1", "CUDA version is too old", "ERROR 4 in nvvmAddNVVMContainerToProgram", "NVVM_ERROR_IR_VERSION_MISMATCH",
-			"newer than toolkit",
+			"newer than toolkit", "No supported GPU compute capabilities found", "is unsupported by Numba", "only supports NVIDIA drivers for CUDA",
+			"CUDA binary not found at", "Triton only support CUDA 10.0 or higher, but got", "different CUDA versions",
 		},
 		unlessLine: []string{"minor"},
 		facts:      pattern(`(?:Found CUDA version \d+, but JAX was built against version|CUDA installation found\. Version JAX was built against:|only supported on CUDA) (?P<cuda>VERSION)`),
@@ -88,7 +94,7 @@ var versionRules = []rule{
 	},
 	{
 		cause: matrix.CauseCUDAMismatch, rank: suspect, needs: gpuFailed, clearedBy: gpuWorked | progressed,
-		says: []string{"xFormers was built for", "has a minor version mismatch with the version that was used to compile"},
+		says: []string{"xFormers was built for", "but loaded cuBLAS", "has a minor version mismatch with the version that was used to compile"},
 	},
 }
 

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"bytes"
 	"math/bits"
+	"slices"
 )
 
 // reach is how far to either side of a phrase a rule can look.
@@ -28,7 +29,7 @@ type scanner struct {
 	// background holds facts from anywhere in the log, and disputed those on which it disagrees.
 	background, disputed Facts
 	backgroundReads      int
-	scratch              [2][]byte
+	folded               []byte
 }
 
 func newScanner() *scanner {
@@ -76,7 +77,7 @@ func (s *scanner) consider(index int, at spot) {
 			return
 		}
 	}
-	if r.with != nil && !s.mentions(at.near(), r.with) || s.mentions(at.near(), r.unless) || s.mentions(at.line(), r.unlessLine) ||
+	if r.beforeNumber && !at.isBeforeNumber() || !s.meets(at, s.phrases.conditions[index]) || r.notInWarning && at.isInWarning() ||
 		r.cause != "" && at.isQuoted() || r.match != nil && !at.read(r.match, &facts, true) {
 		return
 	}
@@ -96,17 +97,20 @@ func (s *scanner) consider(index int, at spot) {
 	}
 }
 
-func (s *scanner) mentions(text []byte, phrases []string) bool {
-	if len(phrases) == 0 {
-		return false
-	}
-	s.scratch[0] = fold(s.scratch[0][:0], text)
-	for _, p := range phrases {
-		if s.scratch[1] = fold(s.scratch[1][:0], p); bytes.Contains(s.scratch[0], s.scratch[1]) {
-			return true
+func (s *scanner) meets(at spot, conditions []condition) bool {
+	for i, c := range conditions {
+		switch {
+		case i > 0 && c.onLine == conditions[i-1].onLine:
+		case c.onLine:
+			s.folded = fold(s.folded[:0], at.line())
+		default:
+			s.folded = fold(s.folded[:0], at.near())
+		}
+		if slices.ContainsFunc(c.phrases, func(p []byte) bool { return bytes.Contains(s.folded, p) }) != c.wanted {
+			return false
 		}
 	}
-	return false
+	return true
 }
 
 func (s *scanner) remember(facts Facts) {

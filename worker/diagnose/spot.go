@@ -2,11 +2,12 @@ package diagnose
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/gpumatrix/gpumatrix/matrix/cuda"
 	"github.com/gpumatrix/gpumatrix/matrix/version"
@@ -57,19 +58,47 @@ func tidy(text []byte, joint string) string {
 
 var (
 	openRaise = regexp.MustCompile(`^raise [\w.]+\((?:[\s\d>-]*f?(?:"[^"]+"|'[^']+'))*[\s\d>-]*f?(?:"[^"\n]*|'[^'\n]*)$`)
-	codeLine  = regexp.MustCompile(`^[\s\d>-]*(?:# |except |(?:el)?if (?:not )?["']|with pytest\.raises|(?:\$|\+) (?:grep|echo) )`)
-	testName  = regexp.MustCompile(`(?:\b[tT]est_|\bTest[A-Z]|\btest[A-Z]|Test\.)[\w\[-]*$`)
+	codeLine  = regexp.MustCompile(`^[\s\d>-]*(?:# |except |(?:el)?if (?:not )?["']|with pytest\.raises|msg = f?"|[$+] (?:grep|echo) )`)
+	testName  = regexp.MustCompile(`(?:\b[tT]est_|\b[tT]est[A-Z]|Test\.)[\w\[-]*$`)
 )
 
-// isQuoted reports whether the phrase is in source code or a test's name, and so did not happen.
+// isQuoted reports whether the phrase is in source code or in the name of a file or a test, and so did not happen.
 func (s spot) isQuoted() bool {
-	left := s.before(lead)
+	said, left := s.text[s.start:s.end], s.before(lead)
+	if bytes.IndexByte(said, '_') > 0 && len(bytes.TrimFunc(said, func(c rune) bool { return c == '_' || unicode.IsLower(c) })) == 0 {
+		return true
+	}
 	if i := bytes.LastIndex(left, []byte("raise ")); i >= 0 && openRaise.Match(left[i:]) {
 		return true
 	}
 	line := left[bytes.LastIndexByte(left, '\n')+1:]
 	word := s.text[s.start-len(line)+bytes.LastIndexByte(line, ' ')+1 : s.start+1]
 	return len(line) < lead && codeLine.Match(line) || bytes.Contains(word, []byte("est")) && testName.Match(word)
+}
+
+var (
+	mildLevels  = []string{"warn", "Warn", "WARN", "INFO", "DEBUG", "[W", "[I", ": W ", ": I ", "note:", "Note:", "-- "}
+	graveLevels = []string{"Error: ", "Exception: ", "ERROR ", "ERROR: "}
+)
+
+// isInWarning goes by the last level named before the phrase on its line. A warning may quote an exception.
+func (s spot) isInWarning() bool {
+	left := s.before(lead)
+	left = left[bytes.LastIndexByte(left, '\n')+1:]
+	last := func(levels []string) int {
+		place := -1
+		for _, level := range levels {
+			place = max(place, bytes.LastIndex(left, []byte(level)))
+		}
+		return place
+	}
+	isGlog := len(left) > 1 && (left[0] == 'W' || left[0] == 'I') && isDigit(left[1])
+	return isGlog || last(mildLevels) > last(graveLevels)
+}
+
+func (s spot) isBeforeNumber() bool {
+	rest := bytes.TrimLeft(s.after(8), " :='\"\n")
+	return len(rest) > 0 && isDigit(rest[0])
 }
 
 // read notes the facts in a pattern's groups. Anchored, the pattern must start with the phrase.
@@ -147,36 +176,71 @@ func cudnnVersion(text string) string {
 	return text
 }
 
-// library finds the name of a library within a few words of the phrase, or is "".
+// library finds the name of the library that the phrase is about, or is "".
 func (s spot) library(side side) string {
-	stretch := s.after(lead)
+	stretch, find := s.after(lead), firstLibrary
 	if side == before {
-		stretch = s.before(lead)
+		stretch, find = s.before(lead/2), lastLibrary
 	}
-	name := nearestLibrary(string(stretch), side)
+	if !bytes.Contains(stretch, []byte("so")) && !bytes.Contains(stretch, []byte("ll")) && !bytes.Contains(stretch, []byte("LL")) {
+		return ""
+	}
+	name := find(string(stretch))
 	if bytes.IndexByte(stretch, '\n') < 0 {
 		return name
 	}
-	// A name that a wrap has cut is longer when joined, and still one of NVIDIA's.
-	joined := nearestLibrary(strings.ReplaceAll(string(stretch), "\n", ""), side)
-	if _, known := cuda.ParseLibrary(joined); known && (side == before || strings.Count(joined, ".") <= 3 && len(joined) <= len(name)+4) {
-		return joined
+	// A name that a wrap has cut is one of NVIDIA's again when joined. So may be a whole name with the next line's date.
+	joined := find(strings.ReplaceAll(string(stretch), "\n", ""))
+	if _, known := cuda.ParseLibrary(joined); known {
+		if _, wasKnown := cuda.ParseLibrary(name); !wasKnown || side == after && len(joined) < len(name)+4 {
+			return joined
+		}
 	}
-	return cmp.Or(name, joined)
+	return name
 }
 
-func nearestLibrary(text string, side side) string {
-	const mostWords = 4
-	separates := func(c rune) bool { return c > '~' || symbols[c] == 0 && !strings.ContainsRune(`._-+/\`, c) }
-	words := strings.FieldsFunc(text, separates)
-	for i := range min(len(words), mostWords) {
-		if side == before {
-			i = len(words) - 1 - i
-		}
-		name := strings.TrimRight(baseName(words[i]), ".")
-		if strings.HasSuffix(name, ".so") || strings.Contains(name, ".so.") || isDLL(name) {
+func endsWord(c rune) bool { return c > '~' || symbols[c] == 0 && !strings.ContainsRune(`._-+/\`, c) }
+
+// fillers may stand between a phrase and the library that it is about.
+var fillers = []string{
+	"a", "any", "cuda", "cudnn", "dependent", "dll", "dso", "dynamic", "file", "from", "lib", "library", "module",
+	"native", "nccl", "object", "of", "required", "shared", "the",
+}
+
+func firstLibrary(text string) string {
+	// A Windows path may hold spaces.
+	const mostPathWords = 5
+	pathWords := 0
+	for word := range strings.FieldsFuncSeq(text, endsWord) {
+		switch name := libraryName(word); {
+		case name != "":
 			return name
+		case strings.Contains(word, `\`):
+			pathWords = mostPathWords
+		case pathWords > 0:
+			pathWords--
+		case len(word) > 1 && !slices.Contains(fillers, strings.ToLower(word)):
+			return ""
 		}
+	}
+	return ""
+}
+
+func lastLibrary(text string) string {
+	for text != "" {
+		text = strings.TrimRightFunc(text, endsWord)
+		rest := strings.TrimRightFunc(text, func(c rune) bool { return !endsWord(c) })
+		if word := text[len(rest):]; !slices.Contains(fillers, strings.ToLower(word)) {
+			return libraryName(word)
+		}
+		text = rest
+	}
+	return ""
+}
+
+func libraryName(path string) string {
+	if name := strings.TrimRight(baseName(path), "."); strings.HasSuffix(name, ".so") || strings.Contains(name, ".so.") || isDLL(name) {
+		return name
 	}
 	return ""
 }
