@@ -34,3 +34,13 @@ const (
 	CauseNoProof         Cause = "no-proof"
 	CauseWorkerLost      Cause = "worker-lost"
 )
+
+// Facts is what a failure shows beside its cause.
+type Facts struct {
+	Library    string `json:"library,omitempty"`
+	NeedsCUDA  string `json:"needs_cuda,omitempty"`
+	NeedsCuDNN string `json:"needs_cudnn,omitempty"`
+	Arch       string `json:"arch,omitempty"`
+	// DriverCUDA is the newest CUDA that the installed driver supports.
+	DriverCUDA string `json:"driver_cuda,omitempty"`
+}

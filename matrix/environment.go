@@ -69,7 +69,7 @@ func (r Recipe) Environment(axes Axes, defaultPlatform string) Environment {
 }
 
 // Key is equal for environments that ask for the same.
-func (e Environment) Key() string { return digest(e) }
+func (e Environment) Key() string { return Digest(e) }
 
 // Pins is what the environment asks for, by axis.
 func (e Environment) Pins() Versions {
@@ -100,6 +100,17 @@ func (e Environment) String() string {
 // Versions maps an axis, such as cuda, to an exact version.
 type Versions map[string]string
 
+// Libraries words the versions of CUDA and cuDNN.
+func (v Versions) Libraries() string {
+	var parts []string
+	for _, axis := range []string{AxisCUDA, AxisCuDNN} {
+		if v[axis] != "" {
+			parts = append(parts, AxisTitle(axis)+" "+v[axis])
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
 // Lock is the exact packages that an environment resolved to on one platform.
 // It holds no credentials.
 type Lock struct {
@@ -127,7 +138,7 @@ type Package struct {
 // NewLock gives the lock an ID that depends on its content alone.
 func NewLock(platform string, resolved Versions, packages []Package) Lock {
 	byName := slices.SortedFunc(slices.Values(packages), func(a, b Package) int { return strings.Compare(a.Name, b.Name) })
-	return Lock{ID: digest([]any{platform, byName}), Platform: platform, Resolved: resolved, Packages: packages}
+	return Lock{ID: Digest([]any{platform, byName}), Platform: platform, Resolved: resolved, Packages: packages}
 }
 
 // DownloadSize is the bytes that fetching the locks takes, with each package fetched once.
@@ -145,8 +156,9 @@ func DownloadSize(locks ...Lock) int64 {
 	return total
 }
 
-func digest(value any) string {
-	data, _ := json.Marshal(value) // Strings, numbers and booleans always encode.
+// Digest is a short name for a value made of strings, numbers and booleans.
+func Digest(value any) string {
+	data, _ := json.Marshal(value) // These always encode.
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:10])
 }

@@ -29,14 +29,15 @@ type Stage string
 
 // The stages.
 const (
-	StageImport Stage = "import"
-	StageSetup  Stage = "setup"
-	StageProbe  Stage = "probe"
-	StageTest   Stage = "test"
+	StageInspect Stage = "inspect"
+	StageImport  Stage = "import"
+	StageSetup   Stage = "setup"
+	StageProbe   Stage = "probe"
+	StageTest    Stage = "test"
 )
 
-// OutlookUnknown is the outlook of an unverified cell whose GPU code has not been read.
-const OutlookUnknown = "unknown"
+// FreshFor is how long a pass may be reused, and how long a verdict from hardware stands before it is stale.
+const FreshFor = 7 * 24 * time.Hour
 
 // What a pass can rest on.
 const (
@@ -51,8 +52,12 @@ type Outcome struct {
 	Stage   Stage   `json:"stage,omitempty"`
 	Cause   Cause   `json:"cause,omitempty"`
 	Detail  string  `json:"detail,omitempty"`
-	Outlook string  `json:"outlook,omitempty"`
-	Proof   string  `json:"proof,omitempty"`
+	Facts   Facts   `json:"facts,omitzero"`
+	// Evidence is the deciding line of a log, or what a file holds.
+	Evidence string `json:"evidence,omitempty"`
+	Advice   string `json:"advice,omitempty"`
+	Outlook  string `json:"outlook,omitempty"`
+	Proof    string `json:"proof,omitempty"`
 	// Ran is whether a worker with the cell's own hardware gave the pass or the fail.
 	Ran bool `json:"ran,omitempty"`
 	// Built is what the framework says it was compiled with, Loaded what its process used.
@@ -79,6 +84,7 @@ func (s Stage) Failed(cause Cause, format string, args ...any) Outcome {
 type Result struct {
 	Cell
 	Outcome
+	Warnings []string `json:"warnings,omitempty"`
 	Resolved Versions `json:"resolved,omitempty"`
 	// Lock is the ID of the environment's lock.
 	Lock     string `json:"lock,omitempty"`

@@ -10,12 +10,13 @@ import (
 
 // Batch is the changes of one commit. They are applied in the order of its fields.
 type Batch struct {
-	Archs   []string
-	Started []OpenRun
-	Tasks   []TaskState
-	Locks   []matrix.Lock
-	Settled []Record
-	Ended   []OpenRun
+	Archs    []string
+	Started  []OpenRun
+	Tasks    []TaskState
+	Locks    []matrix.Lock
+	Memories []MemoryChange
+	Settled  []Record
+	Ended    []OpenRun
 }
 
 // TaskState is what the scheduler wants back of a task after a restart.
@@ -27,7 +28,7 @@ type TaskState struct {
 
 // Empty reports whether there is nothing to commit.
 func (b *Batch) Empty() bool {
-	return len(b.Archs)+len(b.Started)+len(b.Tasks)+len(b.Locks)+len(b.Settled)+len(b.Ended) == 0
+	return len(b.Archs)+len(b.Started)+len(b.Tasks)+len(b.Locks)+len(b.Memories)+len(b.Settled)+len(b.Ended) == 0
 }
 
 // Commit writes all of a batch or, if it fails, none.
@@ -40,6 +41,7 @@ func (s *Store) Commit(batch *Batch) error {
 			return put(tx.Bucket(openBucket).Bucket(number(task.Run)).Bucket(tasksBucket), []byte(task.ID), task.State)
 		})
 		each(&c, batch.Locks, func(lock matrix.Lock) error { return put(tx.Bucket(locksBucket), []byte(lock.ID), lock) })
+		each(&c, batch.Memories, c.remember)
 		each(&c, batch.Settled, c.settle)
 		each(&c, batch.Ended, c.end)
 		return c.err

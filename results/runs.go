@@ -14,8 +14,12 @@ type Run struct {
 	ID   uint64 `json:"id"`
 	Name string `json:"name"`
 	// Table names the table that the run feeds, or is empty if it feeds none.
-	Table string      `json:"table,omitempty"`
-	Gate  matrix.Gate `json:"gate"`
+	Table  string        `json:"table,omitempty"`
+	Gate   matrix.Gate   `json:"gate"`
+	Recipe matrix.Recipe `json:"recipe"`
+	Test   matrix.Test   `json:"test"`
+	// Platform is for the cells that name none.
+	Platform string `json:"platform"`
 	// Partial is whether cells of the matrix were left out.
 	Partial   bool      `json:"partial,omitempty"`
 	Cancelled bool      `json:"cancelled,omitempty"`
@@ -25,12 +29,12 @@ type Run struct {
 
 // Plan is the work of a run. It is kept until the run ends.
 type Plan struct {
-	Cells    []matrix.Cell `json:"cells"`
-	Recipe   matrix.Recipe `json:"recipe"`
-	Test     matrix.Test   `json:"test"`
-	Platform string        `json:"platform"`
+	Cells []matrix.Cell `json:"cells"`
 	// Source is the name that AddSource gave the user's folder.
 	Source string `json:"source,omitempty"`
+	// SourceDigest is equal for folders with the same content.
+	SourceDigest string `json:"source_digest,omitempty"`
+	NoReuse      bool   `json:"no_reuse,omitempty"`
 	// ResolveOnly stops each cell once it has a lock.
 	ResolveOnly bool `json:"resolve_only,omitempty"`
 }

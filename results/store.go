@@ -43,6 +43,7 @@ var (
 	locksBucket   = []byte("locks")
 	tablesBucket  = []byte("tables")
 	archsBucket   = []byte("archs")
+	memoryBucket  = []byte("memory")
 
 	formatKey = []byte("format")
 	// Within an open run's bucket.
@@ -163,7 +164,7 @@ func create(path string) error {
 		return err
 	}
 	err = db.Update(func(tx *bolt.Tx) error {
-		for _, name := range [][]byte{metaBucket, runsBucket, openBucket, resultsBucket, locksBucket, tablesBucket, archsBucket} {
+		for _, name := range [][]byte{metaBucket, runsBucket, openBucket, resultsBucket, locksBucket, tablesBucket, archsBucket, memoryBucket} {
 			if _, err := tx.CreateBucket(name); err != nil {
 				return err
 			}

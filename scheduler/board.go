@@ -6,11 +6,12 @@ import (
 	"github.com/gpumatrix/gpumatrix/results"
 )
 
-// board is the scheduler's state and its decisions. It does no I/O: what must be
+// board is the scheduler's state and its decisions. It writes nothing: what must be
 // stored gathers in a batch.
 type board struct {
 	config Config
 	clock  func() time.Time
+	recall func(key string) *results.Memory
 	// uptime is what deadlines are set in. It stands still while the scheduler is
 	// down or suspended, so that no worker is blamed for the scheduler's absence.
 	uptime time.Duration
@@ -26,9 +27,9 @@ type board struct {
 	batch *results.Batch
 }
 
-func newBoard(config Config, clock func() time.Time) *board {
+func newBoard(config Config, clock func() time.Time, recall func(string) *results.Memory) *board {
 	return &board{
-		config: config, clock: clock, batch: &results.Batch{},
+		config: config, clock: clock, recall: recall, batch: &results.Batch{},
 		runs: map[uint64]*run{}, tasks: map[string]*task{}, queues: map[need]*queue{},
 		leased: map[slotID]*task{}, workers: map[string]*worker{},
 	}

@@ -35,18 +35,19 @@ func openStore(t testing.TB) *results.Store {
 
 func newRig(t testing.TB, config Config) *rig {
 	config.Lease = leaseTime
-	return &rig{newBoard(config, time.Now), t, openStore(t)}
+	store := openStore(t)
+	return &rig{newBoard(config, time.Now, store.Recall), t, store}
 }
 
-func planOf(t testing.TB, text string) results.Plan {
+func planOf(t testing.TB, text string) (results.Run, results.Plan) {
 	m, err := matrix.Parse("m.yaml", []byte(text))
 	testbed.Must(t, err)
 	cells, err := m.Cells(nil)
 	testbed.Must(t, err)
-	return results.Plan{Cells: cells, Recipe: m.Recipe, Test: m.Test, Platform: matrix.LinuxAMD64}
+	return results.Run{Recipe: m.Recipe, Test: m.Test, Platform: matrix.LinuxAMD64}, results.Plan{Cells: cells}
 }
 
-func (r *rig) submits(text string) { r.submit(results.Run{}, planOf(r.t, text)) }
+func (r *rig) submits(text string) { r.submit(planOf(r.t, text)) }
 
 func machineWith(archs ...string) bus.Machine {
 	machine := bus.Machine{Platform: matrix.LinuxAMD64}
@@ -133,7 +134,7 @@ func (r *rig) hasSettled(want ...string) {
 
 // restart loses all that has not been committed.
 func (r *rig) restart() {
-	s := &Scheduler{store: r.store, log: zerolog.Nop(), board: newBoard(r.config, time.Now)}
+	s := &Scheduler{store: r.store, log: zerolog.Nop(), board: newBoard(r.config, r.clock, r.recall)}
 	testbed.Must(r.t, s.resume())
 	r.board = s.board
 }
@@ -161,10 +162,7 @@ func TestTheGPUHasTheLastWordOverAFailedImport(t *testing.T) {
 	r.submits("frameworks: {jax: 1}\narch: [sm_70, sm_86]")
 	task := r.takes("w", "cpu")
 	r.reports("w", task, wellDone(task))
-	if task = r.takes("w", "cpu"); !task.CheckImport {
-		t.Error("the import is not checked for a cell that has no GPU")
-	}
-	r.reports("w", task, bus.Finding{Outcome: matrix.StageImport.Failed(matrix.CauseUnknown, "no")})
+	r.reports("w", r.takes("w", "cpu"), bus.Finding{Findings: matrix.Findings{Fault: matrix.StageImport.Failed(matrix.CauseUnknown, "no")}})
 	r.works("sm_86")
 	r.hasSettled("jax-1/sm_70 fail unknown", "jax-1/sm_86 pass")
 }

@@ -28,8 +28,9 @@ type environment struct {
 	cells []*cell
 	lock  matrix.Lock
 	logs  []string
-	// prepared is what the prepare task found, for cells that no worker can test.
-	prepared matrix.Outcome
+	// findings are the prepare task's, or recalled from an earlier one.
+	findings matrix.Findings
+	recalled bool
 	// waiting counts the environment's queued tests, by what they need.
 	waiting   map[need]int
 	preparing bool
@@ -75,7 +76,7 @@ func (b *board) start(r *run, settled map[string]bool) {
 		if settled[c.ID] {
 			continue
 		}
-		wanted := r.Plan.Recipe.Environment(c.Axes, r.Plan.Platform)
+		wanted := r.Run.Recipe.Environment(c.Axes, r.Run.Platform)
 		key := wanted.Key()
 		if byKey[key] == nil {
 			byKey[key] = &environment{Environment: wanted, key: key, waiting: map[need]int{}}
@@ -106,13 +107,10 @@ func (b *board) proceed(t *task, finding bus.Finding) {
 		b.settle(t.run, t.environment(), t.cell, finding.Outcome, t)
 		return
 	}
-	// The hardware has the last word, so what a prepare holds against a cell does not end it.
-	verdict := finding.Outcome.Verdict
-	ends := verdict != "" && (t.kind != bus.KindPrepare || verdict != matrix.Fail)
 	for _, e := range t.environments {
 		e.logs = append(e.logs, t.Logs...)
 		switch {
-		case ends:
+		case finding.Outcome.Verdict != "":
 			b.settleAll(t.run, e, finding.Outcome, t)
 		case t.kind == bus.KindLatest:
 			e.Version = cmp.Or(finding.Latest, e.Version)
@@ -120,7 +118,10 @@ func (b *board) proceed(t *task, finding bus.Finding) {
 		case t.kind == bus.KindResolve:
 			b.resolved(t.run, e, finding.Lock)
 		default:
-			e.prepared = finding.Outcome
+			// The hardware has the last word, so a fault among these ends no cell yet.
+			if !finding.Findings.Empty() {
+				e.findings = finding.Findings
+			}
 			b.addTests(t.run, e)
 		}
 	}
@@ -132,61 +133,34 @@ func (b *board) resolved(r *run, e *environment, lock matrix.Lock) {
 	switch {
 	case r.Plan.ResolveOnly:
 		b.settleAll(r, e, matrix.Outcome{Verdict: matrix.Unverified}, nil)
-	case e.Framework != "" || matrix.DownloadSize(lock) > 0:
+	case b.mustPrepare(r, e):
 		b.addTask(r, bus.KindPrepare, e.key, nil, e)
 	default:
 		b.addTests(r, e)
 	}
 }
 
+// mustPrepare reports whether there is something to find out, or to install for a test.
+func (b *board) mustPrepare(r *run, e *environment) bool {
+	if e.Framework == "" && matrix.DownloadSize(e.lock) == 0 {
+		return false
+	}
+	b.recallFindings(r, e)
+	_, begun := r.saved[taskID(r, bus.KindPrepare, e.key)]
+	return begun || !e.recalled || slices.ContainsFunc(e.cells, func(c *cell) bool {
+		return b.served(needOf(bus.KindTest, e, c), nil) && b.recallCell(r, e, c) == nil
+	})
+}
+
 func (b *board) addTests(r *run, e *environment) {
 	for _, c := range e.cells {
-		b.addTask(r, bus.KindTest, c.ID, c, e)
-	}
-}
-
-func (b *board) settleAll(r *run, e *environment, outcome matrix.Outcome, decider *task) {
-	for _, c := range e.cells {
-		b.settle(r, e, c, outcome, decider)
-	}
-}
-
-// settle records a cell's result, once. The decider is the task that gave it, if one did.
-func (b *board) settle(r *run, e *environment, c *cell, outcome matrix.Outcome, decider *task) {
-	if c.settled {
-		return
-	}
-	c.settled = true
-	record := results.Record{Logs: e.logs, Result: matrix.Result{
-		Cell: c.Cell, Outcome: outcome, Resolved: e.lock.Resolved, Lock: e.lock.ID, Run: r.Run.ID, CheckedAt: b.clock().UTC(),
-	}}
-	if outcome.Verdict == matrix.Unverified {
-		record.Outlook = cmp.Or(outcome.Outlook, matrix.OutlookUnknown)
-	}
-	if decider != nil {
-		record.Attempts = decider.Tries
-		record.Flaky = outcome.Verdict == matrix.Pass && decider.Failures > 0
-		if decider.kind == bus.KindTest {
-			record.Logs = slices.Concat(e.logs, decider.Logs)
-		}
-	}
-	b.batch.Settled = append(b.batch.Settled, record)
-
-	if r.unsettled--; r.unsettled == 0 {
-		r.Run.EndedAt = record.CheckedAt
-		b.batch.Ended = append(b.batch.Ended, r.OpenRun)
-		delete(b.runs, r.Run.ID)
-	}
-}
-
-func (b *board) cancelAll(reason string) {
-	for _, t := range b.tasks {
-		b.retire(t)
-	}
-	for _, r := range b.runs {
-		r.Run.Cancelled = true
-		for _, e := range r.environments {
-			b.settleAll(r, e, matrix.Outcome{Verdict: matrix.Cancelled, Detail: reason}, nil)
+		_, begun := r.saved[taskID(r, bus.KindTest, c.ID)]
+		if memory := b.recallCell(r, e, c); memory != nil && !begun {
+			record := b.record(r, e, c, memory.Pass)
+			record.Reused, record.CheckedAt, record.Logs = true, memory.At, slices.Concat(e.logs, memory.Logs)
+			b.conclude(r, c, record)
+		} else {
+			b.addTask(r, bus.KindTest, c.ID, c, e)
 		}
 	}
 }

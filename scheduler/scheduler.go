@@ -4,7 +4,7 @@
 // It answers no request before what the answer rests on is committed, so a scheduler
 // that is killed goes on from the store with no cell lost or recorded twice. A report
 // counts only from the worker that holds the task's current lease. Its decisions are
-// made by a board, which does no I/O. A Scheduler is safe for concurrent use.
+// made by a board, which is given its clock. A Scheduler is safe for concurrent use.
 package scheduler
 
 import (
@@ -77,7 +77,7 @@ func New(config Config, store *results.Store, conn *nats.Conn, log zerolog.Logge
 	s := &Scheduler{
 		store: store, conn: conn, log: log, tick: cmp.Or(config.Tick, defaultTick),
 		steps: make(chan func(), largestGroup), stopped: make(chan struct{}),
-		board: newBoard(config, time.Now), idle: map[slotID]*idleSlot{},
+		board: newBoard(config, time.Now, store.Recall), idle: map[slotID]*idleSlot{},
 	}
 	if err := s.resume(); err != nil {
 		return nil, fmt.Errorf("resume runs: %w", err)

@@ -14,7 +14,6 @@ import (
 
 	"github.com/gpumatrix/gpumatrix/internal/bus"
 	"github.com/gpumatrix/gpumatrix/internal/testbed"
-	"github.com/gpumatrix/gpumatrix/results"
 )
 
 type service struct {
@@ -46,7 +45,7 @@ func request[T any](s service, worker string, verb bus.Verb, message any) T {
 func TestWhatIsAnsweredOrAnnouncedIsAlreadyInTheStore(t *testing.T) {
 	s := startService(t, Config{})
 	request[bus.HeartbeatReply](s, "w", bus.VerbHeartbeat, bus.Heartbeat{Machine: machineWith()})
-	id, err := s.Submit(results.Run{}, planOf(t, "arch: cpu\ntest: {run: x}"))
+	id, err := s.Submit(planOf(t, "arch: cpu\ntest: {run: x}"))
 	testbed.Must(t, err)
 	events, err := s.conn.SubscribeSync(bus.RunSubject(id))
 	testbed.Must(t, err)
@@ -71,7 +70,7 @@ func TestWhatIsAnsweredOrAnnouncedIsAlreadyInTheStore(t *testing.T) {
 func TestASilentWorkersCellEndsAsAnError(t *testing.T) {
 	s := startService(t, Config{Lease: 20 * time.Millisecond, Tick: time.Millisecond})
 	request[bus.HeartbeatReply](s, "w", bus.VerbHeartbeat, bus.Heartbeat{Machine: machineWith()})
-	id, err := s.Submit(results.Run{}, planOf(t, "arch: cpu\ntest: {run: x}"))
+	id, err := s.Submit(planOf(t, "arch: cpu\ntest: {run: x}"))
 	testbed.Must(t, err)
 	testbed.Await(t, "the cell is an error", func() bool {
 		settled, _ := s.store.Results(id, 0)
@@ -96,7 +95,8 @@ func TestBadRequestsAreRefused(t *testing.T) {
 // BenchmarkEmptyCells has 200 workers that do nothing but answer.
 func BenchmarkEmptyCells(b *testing.B) {
 	const ten = "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]"
-	plan := planOf(b, fmt.Sprintf("arch: cpu\ntest: {run: x}\naxes: {a: %s, b: %[1]s, c: %[1]s, d: %[1]s}", ten))
+	run, plan := planOf(b, fmt.Sprintf("arch: cpu\ntest: {run: x}\naxes: {a: %s, b: %[1]s, c: %[1]s, d: %[1]s}", ten))
+	run.Table = "t"
 	s := startService(b, Config{Lease: time.Hour})
 	ctx, stop := context.WithCancel(b.Context())
 	var workers sync.WaitGroup
@@ -108,7 +108,7 @@ func BenchmarkEmptyCells(b *testing.B) {
 		workers.Go(func() { answerTasks(ctx, s.conn, name) })
 	}
 	for b.Loop() {
-		id, err := s.Submit(results.Run{Table: "t"}, plan)
+		id, err := s.Submit(run, plan)
 		testbed.Must(b, err)
 		testbed.Await(b, "the run ends", func() bool {
 			run, _ := s.store.Run(id)

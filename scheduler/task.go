@@ -3,7 +3,6 @@ package scheduler
 import (
 	"container/list"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/gpumatrix/gpumatrix/internal/bus"
@@ -39,11 +38,13 @@ type taskState struct {
 	// ErredOn names the worker of each try that ended in error.
 	ErredOn []string `json:"erred_on,omitempty"`
 	// Failures counts the failed tests that test.retries forgave.
-	Failures int          `json:"failures,omitempty"`
-	Logs     []string     `json:"logs,omitempty"`
-	Holder   slotID       `json:"holder,omitzero"`
-	Nonce    string       `json:"nonce,omitempty"`
-	Done     *bus.Finding `json:"done,omitempty"`
+	Failures int      `json:"failures,omitempty"`
+	Logs     []string `json:"logs,omitempty"`
+	Holder   slotID   `json:"holder,omitzero"`
+	Nonce    string   `json:"nonce,omitempty"`
+	// Setting is that of the slot that last had it.
+	Setting string       `json:"setting,omitempty"`
+	Done    *bus.Finding `json:"done,omitempty"`
 }
 
 type slotID struct {
@@ -53,8 +54,12 @@ type slotID struct {
 
 func (t *task) environment() *environment { return t.environments[0] }
 
+func taskID(r *run, kind bus.Kind, key string) string {
+	return fmt.Sprintf("%d/%s/%s", r.Run.ID, kind, key)
+}
+
 func (b *board) addTask(r *run, kind bus.Kind, key string, c *cell, environments ...*environment) {
-	t := &task{id: fmt.Sprintf("%d/%s/%s", r.Run.ID, kind, key), kind: kind, run: r, cell: c, environments: environments}
+	t := &task{id: taskID(r, kind, key), kind: kind, run: r, cell: c, environments: environments}
 	t.need, t.taskState = needOf(kind, environments[0], c), r.saved[t.id]
 	if t.Done != nil {
 		b.proceed(t, *t.Done)
@@ -111,7 +116,7 @@ func (b *board) lease(slot slotID, ask bus.Ask) *bus.Task {
 	}
 	b.dequeue(t)
 	t.Attempt++
-	t.Holder, t.Nonce = slot, ask.Nonce
+	t.Holder, t.Nonce, t.Setting = slot, ask.Nonce, w.setting(t.kind, ask.GPU)
 	b.hold(t, b.config.Lease/4)
 	b.save(t)
 	if t.kind == bus.KindPrepare {
@@ -130,11 +135,16 @@ func (b *board) describe(t *task) *bus.Task {
 	case bus.KindResolve:
 		message.NewestCUDA = b.newestCUDA(e)
 	case bus.KindPrepare:
-		message.Test.Env = t.run.Plan.Test.Env
-		message.CheckImport = e.Framework != "" &&
-			slices.ContainsFunc(e.cells, func(c *cell) bool { return !b.served(needOf(bus.KindTest, e, c), nil) })
+		message.Test.Env, message.InstallOnly = t.run.Run.Test.Env, e.recalled
 	case bus.KindTest:
-		message.Cell, message.Test, message.Source = t.cell.Cell, t.run.Plan.Test, t.run.Plan.Source
+		message.Cell, message.Test, message.Source = t.cell.Cell, t.run.Run.Test, t.run.Plan.Source
+		// A retry takes nothing on trust. Nor does a cell whose whole pass came only after it was queued.
+		if passed := b.recallPasses(t.run, e, t.cell, t.Setting); t.Tries == 0 && passed.whole(t.run, e) == nil {
+			message.CommandPassed = passed.command != nil
+			if passed.probe != nil {
+				message.ProbePassed = passed.probe.Pass
+			}
+		}
 	}
 	return message
 }
@@ -166,6 +176,7 @@ func (b *board) report(worker string, report bus.Report) (logName string, counte
 		logName = results.LogName(t.run.Run.ID, t.id, t.Attempt)
 		t.Logs = append(t.Logs, logName)
 	}
+	b.remember(t, report.Finding)
 	b.endTry(t, report.Finding)
 	return logName, true
 }
@@ -186,7 +197,7 @@ func (b *board) endTry(t *task, finding bus.Finding) {
 	case verdict == matrix.Error:
 		t.ErredOn = append(t.ErredOn, t.Holder.Worker)
 		again = len(t.ErredOn) < maxErrors
-	case verdict == matrix.Fail && t.kind == bus.KindTest && t.Failures < t.run.Plan.Test.Retries:
+	case verdict == matrix.Fail && t.kind == bus.KindTest && t.Failures < t.run.Run.Test.Retries:
 		t.Failures++
 		again = true
 	}

@@ -127,12 +127,12 @@ func (b *board) newestCUDA(e *environment) string {
 
 // strandedOutcome is what becomes of a task that no worker can do.
 func (b *board) strandedOutcome(t *task) matrix.Outcome {
-	n, prepared := t.need, t.environment().prepared
+	n := t.need
 	if len(b.workers) == 0 || len(t.ErredOn) > 0 || t.Failures > 0 {
 		return matrix.Error.Because(matrix.CauseWorkerLost, "no worker is left that can do it")
 	}
-	if prepared.Verdict == matrix.Fail {
-		return prepared
+	if foreseen := t.environment().findings.Foresee(n.arch); foreseen.Verdict == matrix.Fail {
+		return foreseen
 	}
 	if !b.served(need{platform: n.platform}, nil) {
 		return matrix.Unverified.Because(matrix.CauseNoHardware, "no worker runs %s", n.platform)

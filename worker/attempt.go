@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,33 +40,49 @@ func (w *Worker) newAttempt(task bus.Task, card bus.GPU) *attempt {
 	a.job = provider.Job{
 		Environment: task.Environment, Run: task.Run, Attempt: task.Lease.Attempt, Log: &a.output,
 		Progress: func(doing string, bytes, total int64) {
-			w.tell(bus.VerbActivity, bus.Activity{Task: task.Lease.Task, Doing: doing, Bytes: bytes, Total: total})
+			w.watch(bus.Activity{Task: task.Lease.Task, Doing: doing, Bytes: bytes, Total: total})
 		},
 	}
 	return a
 }
 
 func (a *attempt) do(ctx context.Context) bus.Report {
-	defer a.job.Progress("", 0, 0)
-	finding, err := a.inScratch(ctx)
+	var finding bus.Finding
+	err := a.inScratch(func() (err error) {
+		switch a.task.Kind {
+		case bus.KindLatest, bus.KindResolve:
+			finding, err = a.resolve(ctx)
+		case bus.KindPrepare:
+			finding, err = a.prepare(ctx)
+		case bus.KindTest:
+			finding, err = a.test(ctx)
+		default:
+			err = fmt.Errorf("this worker does not know the task kind %q", a.task.Kind)
+		}
+		return err
+	})
 	if verdict := new(provider.Verdict); errors.As(err, &verdict) {
 		finding = bus.Finding{Outcome: verdict.Outcome}
 	} else if err != nil {
 		finding = bus.Finding{Outcome: matrix.Error.Because(matrix.CauseUnknown, "%v", err)}
-		if diskFull.MatchString(err.Error()) {
+		if framework.DiskFull.MatchString(err.Error()) {
 			finding.Outcome.Cause = matrix.CauseDiskFull
 		}
 	}
-	if outcome := &finding.Outcome; outcome.Detail != "" {
-		a.note("%s: %s", outcome.Verdict, outcome.Detail)
-		// Without paths that differ each time, cells with one reason share one sentence.
-		scratch := a.job.Scratch + "/"
-		if a.job.Scratch != "" {
-			outcome.Detail = strings.ReplaceAll(outcome.Detail, scratch, "")
-		}
-		outcome.Detail = sentence(strings.ReplaceAll(outcome.Detail, a.worker.config.Cache+"/", ""))
-	}
+	a.conclude(&finding.Outcome)
 	return bus.Report{Lease: a.task.Lease, Finding: finding, Log: a.output.Bytes()}
+}
+
+// conclude logs an outcome, and makes it fit for a table. Without the paths that differ
+// each time, cells with one reason share one sentence.
+func (a *attempt) conclude(outcome *matrix.Outcome) {
+	if outcome.Detail == "" {
+		return
+	}
+	a.note("%s: %s", outcome.Verdict, outcome.Detail)
+	cache := a.worker.config.Cache + "/"
+	paths := strings.NewReplacer(cmp.Or(a.job.Scratch, cache)+"/", "", cache, "")
+	outcome.Detail, outcome.Evidence = sentence(paths.Replace(outcome.Detail)), paths.Replace(outcome.Evidence)
 }
 
 // sentence makes one short line of a text.
@@ -81,31 +98,22 @@ func (a *attempt) note(format string, args ...any) {
 	_, _ = fmt.Fprintf(&a.output, "==> "+format+"\n", args...)
 }
 
-func (a *attempt) inScratch(ctx context.Context) (finding bus.Finding, err error) {
+// inScratch gives the attempt a folder and variables of its own, for as long as work takes.
+func (a *attempt) inScratch(work func() error) (err error) {
 	if a.provider == nil {
-		return finding, fmt.Errorf("this worker has no provider %q", a.task.Environment.Provider)
+		return fmt.Errorf("this worker has no provider %q", a.task.Environment.Provider)
 	}
+	defer a.job.Progress("", 0, 0)
 	if a.job.Scratch, err = os.MkdirTemp(a.worker.work.dir, ""); err != nil {
-		return finding, err
+		return err
 	}
 	defer func() { _ = folder.Remove(a.job.Scratch) }() // What stays goes with the work area.
 	home, temporary := filepath.Join(a.job.Scratch, "home"), filepath.Join(a.job.Scratch, "tmp")
 	if err := errors.Join(os.Mkdir(home, 0o700), os.Mkdir(temporary, 0o700)); err != nil {
-		return finding, err
+		return err
 	}
 	a.job.Variables = minimalVariables().With(process.Variables{"HOME": home, "TMPDIR": temporary})
-
-	switch a.task.Kind {
-	case bus.KindLatest, bus.KindResolve:
-		return a.resolve(ctx)
-	case bus.KindPrepare:
-		finding.Outcome, err = a.prepare(ctx)
-	case bus.KindTest:
-		finding.Outcome, err = a.test(ctx)
-	default:
-		err = fmt.Errorf("this worker does not know the task kind %q", a.task.Kind)
-	}
-	return finding, err
+	return work()
 }
 
 // minimalVariables is what a cell keeps of the worker's environment.
@@ -144,26 +152,6 @@ func (a *attempt) open(ctx context.Context, private bool) (*provider.Installatio
 	ctx, cancel := context.WithTimeout(ctx, installTimeout)
 	defer cancel()
 	return a.provider.Open(ctx, a.job, a.task.Lock, private)
-}
-
-// prepare installs the environment. It tries the import where a test may not come to
-// do that, or where only the import can show what the cell's labels are worth.
-func (a *attempt) prepare(ctx context.Context) (matrix.Outcome, error) {
-	installation, err := a.open(ctx, false)
-	if err != nil {
-		return matrix.Outcome{}, err
-	}
-	defer installation.Release()
-	trial := a.trial()
-	if a.task.Environment.Framework == "" || !a.task.CheckImport && trial.Unproven(trial.Resolved) == "" {
-		return matrix.Outcome{}, nil
-	}
-	a.job.Progress("importing "+a.task.Environment.String(), 0, 0)
-	report, err := a.probe(ctx, installation, framework.ModeImport, nil)
-	if err != nil {
-		return matrix.Outcome{}, err
-	}
-	return trial.JudgeImport(report), nil
 }
 
 func (a *attempt) trial() framework.Trial {

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -8,8 +9,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gpumatrix/gpumatrix/internal/bus"
 	"github.com/gpumatrix/gpumatrix/internal/filelock"
 	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/matrix/cuda"
 	"github.com/gpumatrix/gpumatrix/worker/framework"
 	"github.com/gpumatrix/gpumatrix/worker/gpu"
 	"github.com/gpumatrix/gpumatrix/worker/provider"
@@ -23,43 +26,58 @@ type cellTest struct {
 	untouched time.Time
 	// stack is the files of the framework, CUDA and cuDNN that the probes have used.
 	stack []string
+	// probed is the outcome of the probe, if it has run.
+	probed     matrix.Outcome
+	ranCommand bool
 }
 
-func (a *attempt) test(ctx context.Context) (matrix.Outcome, error) {
+func (a *attempt) test(ctx context.Context) (bus.Finding, error) {
 	a.note("%s, attempt %d", a.task.Cell.ID, a.task.Lease.Attempt)
-	installation, err := a.open(ctx, a.task.Test.HasCommands())
+	if a.task.CommandPassed {
+		a.note("test.run has passed before, for this source")
+	}
+	installation, err := a.open(ctx, a.task.Test.Setup != "" || a.runsCommand())
 	if err != nil {
-		return matrix.Outcome{}, err
+		return bus.Finding{}, err
 	}
 	defer installation.Release()
-	outcome, err := (&cellTest{attempt: a, installation: installation}).judge(ctx)
-	outcome.GPU, outcome.Driver = a.gpu.Name, a.gpu.Driver
-	outcome.Ran = outcome.Verdict == matrix.Pass || outcome.Verdict == matrix.Fail
-	return outcome, err
+	t := &cellTest{attempt: a, installation: installation}
+	outcome, err := t.judge(ctx)
+	return bus.Finding{Outcome: a.onThisHardware(outcome), Probe: a.onThisHardware(t.probed), RanCommand: t.ranCommand}, err
+}
+
+func (a *attempt) runsCommand() bool { return a.task.Test.Run != "" && !a.task.CommandPassed }
+
+func (a *attempt) onThisHardware(outcome matrix.Outcome) matrix.Outcome {
+	if outcome.Verdict != "" {
+		outcome.GPU, outcome.Driver = a.gpu.Name, a.gpu.Driver
+		outcome.Ran = outcome.Verdict == matrix.Pass || outcome.Verdict == matrix.Fail
+	}
+	return outcome
 }
 
 func (t *cellTest) judge(ctx context.Context) (outcome matrix.Outcome, err error) {
-	test, probed := t.task.Test, t.task.Environment.Framework != ""
-	if old := t.trial().OldDriver(""); old.Verdict != "" && !probed {
+	hasProbe := t.task.Environment.Framework != ""
+	if old := t.trial().OldDriver(""); old.Verdict != "" && !hasProbe {
 		return old, nil
 	}
-	if test.HasCommands() {
+	if t.task.Test.Setup != "" || t.runsCommand() {
 		if err := t.worker.copySource(ctx, t.task.Source, t.sourceDir()); err != nil {
 			return outcome, err
 		}
-		if probed {
+		if hasProbe {
 			if t.untouched, err = fileClock(t.job.Scratch); err != nil {
 				return outcome, err
 			}
 		}
 	}
-	if test.Setup != "" {
+	if t.task.Test.Setup != "" {
 		t.job.Progress("setting up "+t.task.Cell.ID, 0, 0)
 		if outcome, err = t.script(ctx, t.installation, matrix.StageSetup, nil); err != nil || outcome.Verdict != "" {
 			return outcome, err
 		}
 	}
-	if outcome, err = t.onHardware(ctx); err != nil || outcome.Proof != matrix.ProofBoth {
+	if outcome, err = t.onHardware(ctx); err != nil || outcome.Verdict != matrix.Pass || !hasProbe || !t.ranCommand {
 		return outcome, err
 	}
 
@@ -69,7 +87,7 @@ func (t *cellTest) judge(ctx context.Context) (outcome matrix.Outcome, err error
 		return outcome, err
 	}
 	t.stack = append(t.stack, report.Files...)
-	if replaced := t.replacedFile(); replaced != "" {
+	if replaced := cmp.Or(t.replacedFile(), t.trial().JudgeImport(report).Detail); replaced != "" {
 		return alongside(outcome, matrix.StageTest.Failed(matrix.CauseStackReplaced, "test.run replaced a part of the stack: %s", replaced)), nil
 	}
 	return outcome, nil
@@ -87,30 +105,41 @@ func (t *cellTest) onHardware(ctx context.Context) (outcome matrix.Outcome, err 
 	}
 	t.job.Progress("testing "+t.task.Cell.ID, 0, 0)
 
-	probed := t.task.Environment.Framework != ""
-	if probed {
-		if outcome, err = t.probeStack(ctx, holding); err != nil || outcome.Verdict != matrix.Pass || t.task.Test.Run == "" {
-			return outcome, err
+	switch {
+	case t.task.Environment.Framework == "":
+		outcome = matrix.Outcome{Verdict: matrix.Pass, Proof: matrix.ProofCommand}
+	case t.task.ProbePassed.Verdict != "":
+		t.note("the probe has passed before, on this hardware")
+		outcome = t.task.ProbePassed
+		t.stack = nvidiaLibraries(filepath.Join(t.installation.Prefix, "lib"))
+	default:
+		if t.probed, err = t.probeStack(ctx, holding); err != nil || t.probed.Verdict != matrix.Pass {
+			return t.probed, err
 		}
+		outcome = t.probed
 	}
+	if outcome.Proof == matrix.ProofProbe && t.task.Test.Run != "" {
+		outcome.Proof = matrix.ProofBoth
+	}
+	if !t.runsCommand() {
+		return outcome, nil
+	}
+
+	t.ranCommand = true
 	failure, err := t.script(ctx, t.installation, matrix.StageTest, holding)
 	if err != nil {
 		return outcome, err
 	}
-	// With no probe to vouch for the GPU, tests that skip themselves would pass on a lost one.
-	if failure.Verdict == matrix.Fail || !probed {
+	// With no probe to vouch for the GPU just now, tests that skip themselves would pass on a lost one.
+	if failure.Verdict == matrix.Fail || t.probed.Verdict == "" {
 		if err := t.checkGPU(ctx, t.installation, holding); err != nil {
 			failure = matrix.Error.Because(matrix.CauseDriverBroken, "the GPU cannot be used: %v", err)
 		}
 	}
-	switch {
-	case failure.Verdict != "":
+	if failure.Verdict != "" {
 		return alongside(outcome, failure), nil
-	case probed:
-		outcome.Proof = matrix.ProofBoth
-		return outcome, nil
 	}
-	return matrix.Outcome{Verdict: matrix.Pass, Proof: matrix.ProofCommand}, nil
+	return outcome, nil
 }
 
 // alongside gives a later step's outcome what the probe had shown.
@@ -167,6 +196,20 @@ func (t *cellTest) replacedFile() string {
 		}
 	}
 	return ""
+}
+
+// nvidiaLibraries stands in for the list of a probe that was not run again.
+func nvidiaLibraries(dir string) (paths []string) {
+	entries, _ := os.ReadDir(dir) // An environment for the CPU may have none.
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		if _, ok := cuda.ParseLibrary(path); ok {
+			if _, err := changeTime(path); err == nil {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
 }
 
 func changeTime(path string) (time.Time, error) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/gpumatrix/gpumatrix/internal/filelock"
 	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/worker/diagnose"
 	"github.com/gpumatrix/gpumatrix/worker/framework"
 	"github.com/gpumatrix/gpumatrix/worker/gpu"
 	"github.com/gpumatrix/gpumatrix/worker/process"
@@ -30,7 +31,9 @@ const (
 	leastFreeBytes = 1 << 20
 )
 
-var diskFull = regexp.MustCompile(`(?i)no space left on device|disk quota exceeded`)
+// networkDown matches what package managers say when they cannot reach their servers.
+var networkDown = regexp.MustCompile(`Temporary failure in name resolution|Could not resolve host|Name or service not known|` +
+	`Network is unreachable|Connection timed out|ReadTimeoutError`)
 
 // step is a process of the cell's.
 type step struct {
@@ -38,26 +41,33 @@ type step struct {
 	dir       string
 	variables map[string]string
 	timeout   time.Duration
-	// holding is the GPU's lock. Without it the process sees no GPU.
+	// holding is the GPU's lock, if it is held.
 	holding *filelock.Lock
 }
 
-// run returns context.DeadlineExceeded if the step timed out.
-func (a *attempt) run(ctx context.Context, in *provider.Installation, s step, output io.Writer) (process.Exit, error) {
+// variables are those of a cell's process. Without the GPU's lock it sees no GPU.
+func (a *attempt) variables(in *provider.Installation, extra map[string]string, holding *filelock.Lock) process.Variables {
 	own := process.Variables{"CUDA_VISIBLE_DEVICES": ""}
-	command := process.Command{Args: s.args, Dir: s.dir, Stdout: io.MultiWriter(&a.output, output)}
-	if s.holding != nil {
-		own["CUDA_VISIBLE_DEVICES"], command.Holds = a.gpu.UUID, []*os.File{s.holding.File()}
+	if holding != nil {
+		own["CUDA_VISIBLE_DEVICES"] = a.gpu.UUID
 	}
 	for axis, value := range a.task.Cell.Axes {
 		own["GPUMATRIX_"+strings.ToUpper(axis)] = value
 	}
 	defaults := process.Variables{}
-	if number, ok := strings.CutPrefix(a.gpu.Arch, "sm_"); ok {
+	if number, ok := strings.CutPrefix(a.task.Cell.Axes[matrix.AxisArch], "sm_"); ok {
 		// PyTorch's extensions are built for the visible GPU, and setup has none.
 		defaults["TORCH_CUDA_ARCH_LIST"] = number[:len(number)-1] + "." + number[len(number)-1:]
 	}
-	command.Env = defaults.With(in.Variables, s.variables, a.task.Test.Env, own).List()
+	return defaults.With(in.Variables, extra, a.task.Test.Env, own)
+}
+
+// run returns context.DeadlineExceeded if the step timed out.
+func (a *attempt) run(ctx context.Context, in *provider.Installation, s step, output io.Writer) (process.Exit, error) {
+	command := process.Command{Args: s.args, Dir: s.dir, Env: a.variables(in, s.variables, s.holding).List(), Stdout: io.MultiWriter(&a.output, output)}
+	if s.holding != nil {
+		command.Holds = []*os.File{s.holding.File()}
+	}
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
 	return a.worker.runner.Run(ctx, command)
@@ -120,14 +130,19 @@ func (a *attempt) script(ctx context.Context, in *provider.Installation, stage m
 	switch {
 	case !timedOut && (err != nil || exit.OK()):
 		return matrix.Outcome{}, err
-	case diskFull.Match(output.Bytes()) || !a.hasRoom():
+	case framework.DiskFull.Match(output.Bytes()) || !a.hasRoom():
 		return matrix.Error.Because(matrix.CauseDiskFull, "the disk filled up during %s", key), nil
 	case timedOut:
 		return stage.Failed(matrix.CauseTimeout, "%s did not end within %s", key, a.task.Test.Timeout), nil
 	case exit.Killed():
 		return matrix.Error.Because(matrix.CauseUnknown, "%s was killed from outside, perhaps for lack of memory: it %s", key, exit), nil
 	}
-	return stage.Failed(matrix.CauseUnknown, "%s", strings.TrimSuffix(key+" "+exit.String()+": "+output.LastLine(), ": ")), nil
+	failure := stage.Failed(matrix.CauseUnknown, "%s", strings.TrimSuffix(key+" "+exit.String()+": "+output.LastLine(), ": "))
+	if stage == matrix.StageSetup && networkDown.Match(output.Bytes()) {
+		return matrix.Error.Because(matrix.CauseUnknown, "the network failed: %s", failure.Detail), nil
+	}
+	failure = diagnose.Text(output.Bytes()).Explain(failure)
+	return framework.Excuse(failure, output.Bytes(), holding != nil), nil
 }
 
 func (a *attempt) sourceDir() string { return filepath.Join(a.job.Scratch, "src") }

@@ -22,7 +22,6 @@ import (
 
 	"github.com/gpumatrix/gpumatrix/internal/bus"
 	"github.com/gpumatrix/gpumatrix/matrix"
-	"github.com/gpumatrix/gpumatrix/worker/gpu"
 	"github.com/gpumatrix/gpumatrix/worker/process"
 	"github.com/gpumatrix/gpumatrix/worker/provider"
 	"github.com/gpumatrix/gpumatrix/worker/provider/conda"
@@ -47,6 +46,8 @@ type Config struct {
 	// Cache is an absolute path. CacheLimit bounds its packages and environments, in bytes.
 	Cache      string
 	CacheLimit int64
+	// Python is the one that the host provider tests, if not the one on PATH.
+	Python string
 }
 
 // Worker is one machine's slots.
@@ -58,6 +59,7 @@ type Worker struct {
 	conda     *conda.Provider
 	providers map[string]provider.Provider
 	work      *workArea
+	watch     func(bus.Activity)
 
 	mu     sync.Mutex // guards leases
 	leases map[bus.Lease]context.CancelFunc
@@ -66,31 +68,39 @@ type Worker struct {
 // Supports reports whether workers have a provider.
 func Supports(name string) bool { return name == matrix.ProviderConda || name == matrix.ProviderHost }
 
-// Survey finds what this machine can offer.
-func Survey(ctx context.Context) bus.Machine {
-	var runner process.Runner
-	defer runner.Close()
-	gpus, err := gpu.Find(ctx, &runner)
-	machine := bus.Machine{Platform: matrix.OwnPlatform(), GPUs: gpus}
-	if err != nil {
-		machine.GPUFault = sentence(err.Error())
-	}
-	return machine
-}
-
-// Join returns a worker that the scheduler knows of. Run must follow.
-func Join(ctx context.Context, config Config, conn *nats.Conn, log zerolog.Logger) (*Worker, error) {
+func newWorker(config Config) (*Worker, error) {
 	work, err := newWorkArea(filepath.Join(config.Cache, "gpumatrix-work"))
 	if err != nil {
 		return nil, fmt.Errorf("make a work folder in the cache: %w", err)
 	}
-	w := &Worker{config: config, conn: conn, log: log, runner: &process.Runner{}, work: work, leases: map[bus.Lease]context.CancelFunc{}}
+	w := &Worker{
+		config: config, runner: &process.Runner{}, work: work, watch: func(bus.Activity) {},
+		log: zerolog.Nop(), leases: map[bus.Lease]context.CancelFunc{},
+	}
 	w.conda = conda.New(conda.Config{
 		Dir: filepath.Join(config.Cache, "gpumatrix-conda"), Limit: config.CacheLimit, Micromamba: conda.PinnedRelease(),
 	}, w.runner)
-	w.providers = map[string]provider.Provider{matrix.ProviderConda: w.conda, matrix.ProviderHost: host.New(w.runner)}
+	w.providers = map[string]provider.Provider{matrix.ProviderConda: w.conda, matrix.ProviderHost: host.New(w.runner, config.Python)}
+	return w, nil
+}
+
+func (w *Worker) close() {
+	w.runner.Close()
+	if err := w.work.close(); err != nil {
+		w.log.Warn().Err(err).Msg("files of tests are left in the cache")
+	}
+}
+
+// Join returns a worker that the scheduler knows of. Run must follow.
+func Join(ctx context.Context, config Config, conn *nats.Conn, log zerolog.Logger) (*Worker, error) {
+	w, err := newWorker(config)
+	if err != nil {
+		return nil, err
+	}
+	w.conn, w.log, w.watch = conn, log, func(activity bus.Activity) { w.tell(bus.VerbActivity, activity) }
 	if err := w.heartbeat(ctx); err != nil {
-		return nil, errors.Join(err, work.close())
+		w.close()
+		return nil, err
 	}
 	return w, nil
 }
@@ -112,10 +122,7 @@ func (w *Worker) Run(ctx context.Context) {
 		}
 	}
 	slots.Wait()
-	w.runner.Close()
-	if err := w.work.close(); err != nil {
-		w.log.Warn().Err(err).Msg("files of tests are left in the cache")
-	}
+	w.close()
 }
 
 // Trim brings the cache within its limit, which environments in use may have kept it above.

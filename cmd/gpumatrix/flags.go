@@ -68,29 +68,37 @@ func (w *workFlags) add(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringArrayVar(&w.only, "only", nil, "keep the cells with `AXIS=VALUE`; may be repeated")
 	flags.IntVar(&w.slots, "slots", runtime.GOMAXPROCS(0), "run `N` tasks at once on the CPU")
-	w.cacheLimit = defaultCacheLimit
-	flags.Var(&w.cacheLimit, "cache-limit", "evict unused environments once the cache is past `SIZE`")
+	w.addCacheLimit(command)
 }
 
-// machine returns this machine as a place to run, with a display to close afterwards.
-func (w *workFlags) machine(offer bus.Machine, cells int, planning bool) (local.Machine, *progress.Display, error) {
+func (w *workFlags) addCacheLimit(command *cobra.Command) {
+	w.cacheLimit = defaultCacheLimit
+	command.Flags().Var(&w.cacheLimit, "cache-limit", "evict unused environments once the cache is past `SIZE`")
+}
+
+func (w *workFlags) config(offer bus.Machine) (config worker.Config, err error) {
 	if w.slots < 1 || w.slots > mostSlots {
-		return local.Machine{}, nil, local.BadInput("--slots is %d; give a number from 1 to %d", w.slots, mostSlots)
+		return config, local.BadInput("--slots is %d; give a number from 1 to %d", w.slots, mostSlots)
 	}
 	cache := w.cache
 	if cache == "" {
 		userCache, err := os.UserCacheDir()
 		if err != nil {
-			return local.Machine{}, nil, local.BadInput("%w; name a folder with --cache", err)
+			return config, local.BadInput("%w; name a folder with --cache", err)
 		}
 		cache = filepath.Join(userCache, "gpumatrix")
 	}
-	cache, err := filepath.Abs(cache)
+	cache, err = filepath.Abs(cache)
+	return worker.Config{Name: "local", Machine: offer, Slots: w.slots, Cache: cache, CacheLimit: int64(w.cacheLimit)}, err
+}
+
+// machine returns this machine as a place to run, with a display to close afterwards.
+func (w *workFlags) machine(offer bus.Machine, cells int, planning bool) (local.Machine, *progress.Display, error) {
+	config, err := w.config(offer)
 	if err != nil {
 		return local.Machine{}, nil, err
 	}
 	display := progress.New(os.Stderr, onTerminal(os.Stderr), cells, planning)
-	config := worker.Config{Name: "local", Machine: offer, Slots: w.slots, Cache: cache, CacheLimit: int64(w.cacheLimit)}
 	return local.Machine{Worker: config, Watcher: display, Log: w.logger(display)}, display, nil
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -56,6 +57,44 @@ func TestOnHardwareAHiddenGPUGivesNoPass(t *testing.T) {
 	for _, cell := range u.writes(everyFramework + "test: {env: {PYTHONPATH: $OUTSIDE}}").run(exitOurFault).Cells {
 		if cell.Verdict == matrix.Pass || cell.Verdict == matrix.Fail {
 			t.Errorf("%s gave %s: %s", cell.ID, cell.Verdict, cell.Detail)
+		}
+	}
+}
+
+const kernelSource = `#include <cstdio>
+__global__ void mark(int *out) { *out = 1; }
+int main() {
+    int *out;
+    cudaMalloc(&out, sizeof(int));
+    mark<<<1, 1>>>(out);
+    cudaError_t status = cudaGetLastError();
+    if (status == cudaSuccess) status = cudaDeviceSynchronize();
+    if (status != cudaSuccess) printf("CUDA error: %s\n", cudaGetErrorString(status));
+    return status != cudaSuccess;
+}
+`
+
+func TestOnHardwareInspectionForeseesWhatAKernelDoes(t *testing.T) {
+	gpus := worker.Survey(t.Context()).GPUs
+	if _, err := exec.LookPath("nvcc"); err != nil || len(gpus) == 0 {
+		t.Skip("this machine has no GPU, or no nvcc")
+	}
+	u := newUser(t)
+	u.variables = process.ParseVariables(os.Environ()).With(process.Variables{"CUDA_VISIBLE_DEVICES": gpus[0].UUID})
+	testbed.Write(t, u.dir+"/kernel.cu", kernelSource)
+	own := strings.TrimPrefix(gpus[0].Arch, "sm_")
+	for _, code := range []string{"arch=compute_75,code=sm_75", "arch=compute_75,code=[sm_75,compute_75]", "arch=compute_" + own + ",code=sm_" + own} {
+		testbed.Output(t, u.dir, "nvcc", "-gencode", code, "-o", "kernel", "kernel.cu")
+		foreseen := u.says("inspect", "kernel", "--arch", gpus[0].Arch)
+		kernel := u.startProgram(u.dir + "/kernel")
+		ran := kernel.wait() == 0
+		t.Log(code, "\n", foreseen, &kernel.stdout)
+		if ran == strings.Contains(foreseen, "cannot run") {
+			t.Errorf("%s: inspection foresaw otherwise", code)
+		}
+		if !ran {
+			testbed.Write(t, u.dir+"/log", kernel.stdout.String())
+			testbed.Contains(t, u.says("explain", "log"), "arch-unsupported")
 		}
 	}
 }

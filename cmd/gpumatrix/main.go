@@ -44,7 +44,7 @@ func execute(ctx context.Context) int {
 	}
 	global.add(root)
 	root.AddCommand(initCommand(), planCommand(&global), runCommand(&global), tableCommand(&global), logsCommand(&global),
-		forgetCommand(&global), explainCommand(), schemaCommand())
+		reproduceCommand(&global), explainCommand(), inspectCommand(), doctorCommand(&global), forgetCommand(&global), schemaCommand())
 
 	command, err := root.ExecuteContextC(ctx)
 	var status exitStatus

@@ -1,6 +1,6 @@
 //go:build real
 
-// These tests download some 12 GB from conda-forge, into the user's own cache.
+// These tests download some 15 GB from conda-forge, into the user's own cache.
 
 package main
 
@@ -32,10 +32,23 @@ func TestRealQuickStart(t *testing.T) {
 	realUser(t).run(0, example(t, "quickstart.yaml")).has(
 		"cupy-14.0/cuda-11.8/sm_70 unavailable no-build",
 		"cupy-14.0/cuda-11.8/sm_90 unavailable no-build",
-		"cupy-14.0/cuda-13.2/sm_70 unverified no-hardware",
+		"cupy-14.0/cuda-13.2/sm_70 fail inspect arch-unsupported",
 		"cupy-14.0/cuda-13.2/sm_90 unverified no-hardware",
 		"onnxruntime-1.26/cpu pass",
 	)
+}
+
+func TestRealDeviceCode(t *testing.T) {
+	var got []string
+	for _, cell := range realUser(t).run(0, example(t, "device-code.yaml")).Cells {
+		got = append(got, cell.Axes["arch"]+"="+cell.Outlook+string(cell.Stage))
+	}
+	const want = "sm_75=native " + // CuPy
+		"sm_61=inspect sm_70=native sm_86=native sm_90=native sm_103=inspect sm_120=native sm_121=inspect " + // ONNX Runtime
+		"sm_75=native sm_86=ptx-only sm_86=native sm_110=inspect sm_120=native" // PyTorch 1.6 and 2.10
+	if strings.Join(got, " ") != want {
+		t.Error(got)
+	}
 }
 
 func TestRealTrapsAreUnavailableWithNothingDownloaded(t *testing.T) {

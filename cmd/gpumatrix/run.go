@@ -21,6 +21,7 @@ func runCommand(global *globalFlags) *cobra.Command {
 	work := workFlags{globalFlags: global}
 	work.add(command)
 	output := addOutput(command)
+	noReuse := command.Flags().Bool("no-reuse", false, "inspect and probe again, whatever earlier runs found")
 
 	command.RunE = func(command *cobra.Command, args []string) error {
 		ctx := command.Context()
@@ -47,7 +48,7 @@ func runCommand(global *globalFlags) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		results, err := machine.Run(ctx, project, cells, partial, work.state)
+		results, err := machine.Run(ctx, project, local.Request{Cells: cells, Partial: partial, NoReuse: *noReuse, State: work.state})
 		if display.Close(); err != nil {
 			return err
 		}

@@ -57,7 +57,10 @@ type GPU struct {
 // Machine is what a worker can offer.
 type Machine struct {
 	Platform string `json:"platform"`
-	GPUs     []GPU  `json:"gpus,omitempty"`
+	// CPU is the processor's model, and Build tells one gpumatrix binary from another.
+	CPU   string `json:"cpu"`
+	Build string `json:"build"`
+	GPUs  []GPU  `json:"gpus,omitempty"`
 	// GPUFault is why GPUs that the machine seems to have cannot be used.
 	GPUFault string `json:"gpu_fault,omitempty"`
 }
@@ -109,21 +112,28 @@ type Task struct {
 	NewestCUDA string `json:"newest_cuda,omitempty"`
 	// Lock is set for a prepare and a test.
 	Lock matrix.Lock `json:"lock,omitzero"`
-	// CheckImport asks a prepare to try the import, for cells that no worker can test.
-	CheckImport bool `json:"check_import,omitempty"`
+	// InstallOnly is for a prepare whose findings are known.
+	InstallOnly bool `json:"install_only,omitempty"`
 
 	Cell matrix.Cell `json:"cell,omitzero"`
 	Test matrix.Test `json:"test,omitzero"`
 	// Source names the archive of the user's folder.
 	Source string `json:"source,omitempty"`
+	// ProbePassed and CommandPassed are parts of a test that need not run again.
+	ProbePassed   matrix.Outcome `json:"probe_passed,omitzero"`
+	CommandPassed bool           `json:"command_passed,omitempty"`
 }
 
 // Finding is what a task found.
 type Finding struct {
 	// Outcome is empty where a task other than a test went well.
-	Outcome matrix.Outcome `json:"outcome,omitzero"`
-	Latest  string         `json:"latest,omitempty"`
-	Lock    matrix.Lock    `json:"lock,omitzero"`
+	Outcome  matrix.Outcome  `json:"outcome,omitzero"`
+	Latest   string          `json:"latest,omitempty"`
+	Lock     matrix.Lock     `json:"lock,omitzero"`
+	Findings matrix.Findings `json:"findings,omitzero"`
+	// Probe is the probe's own outcome, if a test ran it.
+	Probe      matrix.Outcome `json:"probe,omitzero"`
+	RanCommand bool           `json:"ran_command,omitempty"`
 }
 
 // Report ends a lease.

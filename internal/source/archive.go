@@ -7,6 +7,7 @@ import (
 	"archive/tar"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -28,35 +29,38 @@ func (e *TooLargeError) Error() string {
 }
 
 // Pack archives a folder, less .git, what git ignores, and the folders in leaveOut.
-func Pack(ctx context.Context, dir string, leaveOut []string, w io.Writer) error {
+// The digest is equal for folders that differ in their files' times alone.
+func Pack(ctx context.Context, dir string, leaveOut []string, w io.Writer) (digest string, err error) {
 	files, err := list(ctx, dir, leaveOut)
 	if err != nil {
-		return err
+		return "", err
 	}
 	var total int64
 	for _, f := range files {
 		if total += f.info.Size(); total > maxBytes {
 			largest := slices.MaxFunc(files, func(a, b file) int { return cmp.Compare(a.info.Size(), b.info.Size()) })
-			return &TooLargeError{dir, largest.path}
+			return "", &TooLargeError{dir, largest.path}
 		}
 	}
-	archive := tar.NewWriter(w)
+	archive, hash := tar.NewWriter(w), sha256.New()
 	for _, f := range files {
-		if err := errors.Join(ctx.Err(), add(archive, dir, f)); err != nil {
-			return fmt.Errorf("pack %s: %w", f.path, err)
+		if err := errors.Join(ctx.Err(), add(archive, hash, dir, f)); err != nil {
+			return "", fmt.Errorf("pack %s: %w", f.path, err)
 		}
 	}
-	return archive.Close()
+	return fmt.Sprintf("%x", hash.Sum(nil)), archive.Close()
 }
 
-func add(archive *tar.Writer, dir string, f file) (err error) {
+func add(archive *tar.Writer, hash io.Writer, dir string, f file) (err error) {
 	path := filepath.Join(dir, f.path)
 	header := &tar.Header{Name: f.path, Mode: int64(f.info.Mode().Perm()), ModTime: f.info.ModTime(), Format: tar.FormatPAX}
+	_, _ = fmt.Fprintf(hash, "%q %s %d\n", f.path, f.info.Mode(), f.info.Size())
 	if f.info.Mode()&fs.ModeSymlink != 0 {
 		header.Typeflag = tar.TypeSymlink
 		if header.Linkname, err = os.Readlink(path); err != nil {
 			return err
 		}
+		_, _ = io.WriteString(hash, header.Linkname)
 		return archive.WriteHeader(header)
 	}
 	content, err := os.Open(path)
@@ -65,7 +69,7 @@ func add(archive *tar.Writer, dir string, f file) (err error) {
 	}
 	header.Typeflag, header.Size = tar.TypeReg, f.info.Size()
 	if err = archive.WriteHeader(header); err == nil {
-		_, err = io.CopyN(archive, content, header.Size)
+		_, err = io.CopyN(io.MultiWriter(archive, hash), content, header.Size)
 	}
 	return errors.Join(err, content.Close())
 }

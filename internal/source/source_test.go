@@ -25,7 +25,8 @@ func folderWith(t *testing.T, files ...string) string {
 // carried lists what a cell's copy of the folder holds.
 func carried(t *testing.T, dir string, leaveOut ...string) string {
 	var archive bytes.Buffer
-	testbed.Must(t, Pack(t.Context(), dir, leaveOut, &archive))
+	_, err := Pack(t.Context(), dir, leaveOut, &archive)
+	testbed.Must(t, err)
 	copied := t.TempDir()
 	testbed.Must(t, Unpack(&archive, copied))
 	var names []string
@@ -66,7 +67,7 @@ func TestWithoutGitOnlyAFolderWithNoRulesIsCarried(t *testing.T) {
 	if got := carried(t, folderWith(t, "code", ".gpumatrix/.gitignore=*\n", ".gpumatrix/db")); got != "code" {
 		t.Error(got)
 	}
-	if err := Pack(t.Context(), folderWith(t, ".gitignore=.env", ".env"), nil, io.Discard); err == nil {
+	if _, err := Pack(t.Context(), folderWith(t, ".gitignore=.env", ".env"), nil, io.Discard); err == nil {
 		t.Error("an ignored file was packed")
 	}
 }
@@ -75,7 +76,7 @@ func TestAFolderPastTheLimitIsRefusedBeforeItIsRead(t *testing.T) {
 	dir := folderWith(t, "weights.bin")
 	testbed.Must(t, os.Truncate(dir+"/weights.bin", maxBytes+1))
 	var archive bytes.Buffer
-	if err := Pack(t.Context(), dir, nil, &archive); !errors.As(err, new(*TooLargeError)) || archive.Len() > 0 {
+	if _, err := Pack(t.Context(), dir, nil, &archive); !errors.As(err, new(*TooLargeError)) || archive.Len() > 0 {
 		t.Errorf("%v after %d bytes", err, archive.Len())
 	}
 }

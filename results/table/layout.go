@@ -5,20 +5,24 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/gpumatrix/gpumatrix/matrix"
 )
 
-// foldAbove is how many rows a table may have before those with no build are folded into a list.
-const foldAbove = 16
+const (
+	// foldAbove is how many rows a table may have before those with no build are folded into a list.
+	foldAbove = 16
+	// mostColumns is how many kinds of hardware fit side by side.
+	mostColumns = 5
+)
 
 // layout is a table as people read it: a row for each environment, and a column for each kind of hardware.
 type layout struct {
 	header []string
 	rows   [][]box
 	// notes are the reasons that boxes refer to, from [1] on.
-	notes []string
+	notes       []string
+	noteNumbers map[string]int
 	// folded lists, for each framework version, the combinations that have no build.
 	folded []string
 	// remarks are about the table as a whole.
@@ -89,7 +93,7 @@ func (r *row) exactly() string {
 }
 
 func (t Table) layout() layout {
-	var l layout
+	l := layout{noteNumbers: map[string]int{}, remarks: remarks(t.Cells)}
 	rows := groupRows(t.Cells)
 	if len(rows) > foldAbove {
 		l.folded = fold(slices.DeleteFunc(slices.Clone(rows), func(r *row) bool { return !r.hasNoBuild() }))
@@ -107,96 +111,62 @@ func (t Table) layout() layout {
 	for _, name := range names {
 		l.header = append(l.header, matrix.AxisTitle(name))
 	}
+	arrange := func(r *row) [][]box { return l.across(r, columns) }
+	if len(columns) > mostColumns {
+		arrange, columns = l.down, []string{matrix.AxisArch, "verdict"}
+	}
 	l.header = append(l.header, columns...)
-	if slices.ContainsFunc(rows, func(r *row) bool { return r.exactly() != "" }) {
+	hasExact := slices.ContainsFunc(rows, func(r *row) bool { return r.exactly() != "" })
+	if hasExact {
 		l.header = append(l.header, "exactly")
 	}
 
-	noteNumbers := map[string]int{}
 	for _, r := range rows {
-		boxes := make([]box, len(l.header))
+		labels, exact := make([]box, len(names)), []box(nil)
 		for i, name := range names {
-			boxes[i].text = r.axes[name]
+			labels[i].text = r.axes[name]
 		}
-		for _, cell := range r.cells {
-			text := label(cell)
-			if note := reason(cell); note != "" {
-				if noteNumbers[note] == 0 {
-					l.notes = append(l.notes, note)
-					noteNumbers[note] = len(l.notes)
-				}
-				text += fmt.Sprintf(" [%d]", noteNumbers[note])
-			}
-			column, _ := slices.BinarySearchFunc(columns, hardware(cell.Axes), matrix.CompareIDs)
-			boxes[len(names)+column] = box{text, cell.Verdict}
+		if hasExact {
+			exact = []box{{text: r.exactly()}}
 		}
-		if exactly := r.exactly(); exactly != "" {
-			boxes[len(boxes)-1].text = exactly
+		for _, verdicts := range arrange(r) {
+			l.rows = append(l.rows, slices.Concat(labels, verdicts, exact))
 		}
-		l.rows = append(l.rows, boxes)
 	}
-	l.remarks = remarks(t.Cells)
 	return l
 }
 
-func label(cell matrix.Result) string {
-	word := string(cell.Verdict)
-	var marks []string
-	switch {
-	case cell.Stage == matrix.StageSetup:
-		word = "setup fails"
-	case cell.Stage == matrix.StageTest:
-		word = "tests fail"
-	case cell.Verdict == matrix.Fail && !cell.Ran:
-		marks = append(marks, "not run")
+// across puts a row's cells in a line, each under its hardware.
+func (l *layout) across(r *row, columns []string) [][]box {
+	boxes := make([]box, len(columns))
+	for _, cell := range r.cells {
+		column, _ := slices.BinarySearchFunc(columns, hardware(cell.Axes), matrix.CompareIDs)
+		boxes[column] = l.box(cell)
 	}
-	if cell.Flaky {
-		marks = append(marks, "flaky")
-	}
-	if cell.Stale {
-		marks = append(marks, "stale")
-	}
-	if cell.AllowFailure && cell.Verdict != matrix.Pass && cell.Verdict != matrix.Unavailable {
-		marks = append(marks, "allowed")
-	}
-	if len(marks) > 0 {
-		word += " (" + strings.Join(marks, ", ") + ")"
-	}
-	return word
+	return [][]box{boxes}
 }
 
-func reason(cell matrix.Result) string {
-	switch {
-	case cell.Stage == matrix.StageTest && cell.Axes[matrix.AxisFramework] != "":
-		return "the stack works; tests fail at this commit: " + cell.Detail
-	case cell.Verdict == matrix.Fail && !cell.Ran:
-		return fmt.Sprintf("shown at %s, without this hardware: %s", cell.Stage, cell.Detail)
-	case cell.Stage == matrix.StageImport || cell.Stage == matrix.StageProbe:
-		return fmt.Sprintf("at %s: %s", cell.Stage, cell.Detail)
+// down gives a row a line for each verdict, with the hardware that has it.
+func (l *layout) down(r *row) (lines [][]box) {
+	texts, groups := groupBy(r.cells, func(cell matrix.Result) string { return l.box(cell).text })
+	for _, text := range texts {
+		var all []string
+		for _, cell := range groups[text] {
+			all = append(all, hardware(cell.Axes))
+		}
+		lines = append(lines, []box{{text: strings.Join(all, ", ")}, l.box(groups[text][0])})
 	}
-	return cell.Detail
+	return lines
 }
 
-func remarks(cells []matrix.Result) (remarks []string) {
-	gpus := map[string]bool{}
-	var oldest, newest time.Time
-	commandAlone := false
-	for _, cell := range cells {
-		if cell.Ran && cell.GPU != "" {
-			gpus[fmt.Sprintf("%s ran on %s, driver %s.", cell.Axes[matrix.AxisArch], cell.GPU, cell.Driver)] = true
+func (l *layout) box(cell matrix.Result) box {
+	text := label(cell)
+	for _, note := range notes(cell) {
+		if l.noteNumbers[note] == 0 {
+			l.notes = append(l.notes, note)
+			l.noteNumbers[note] = len(l.notes)
 		}
-		commandAlone = commandAlone || cell.Proof == matrix.ProofCommand
-		if oldest.IsZero() || cell.CheckedAt.Before(oldest) {
-			oldest = cell.CheckedAt
-		}
-		if cell.CheckedAt.After(newest) {
-			newest = cell.CheckedAt
-		}
+		text += fmt.Sprintf(" [%d]", l.noteNumbers[note])
 	}
-	remarks = slices.SortedFunc(maps.Keys(gpus), matrix.CompareIDs)
-	if commandAlone {
-		remarks = append(remarks, "With no framework to probe, a pass rests on the command alone.")
-	}
-	days := slices.Compact([]string{oldest.Format(time.DateOnly), newest.Format(time.DateOnly)})
-	return append(remarks, "Checked "+strings.Join(days, " to ")+".")
+	return box{text, cell.Verdict}
 }

@@ -52,7 +52,7 @@ func (p Plan) WriteJSON(w io.Writer) error {
 			cells[i].Verdict, cells[i].Cause, cells[i].Detail = result.Verdict, result.Cause, result.Detail
 		}
 	}
-	return writeJSON(w, struct {
+	return WriteJSON(w, struct {
 		Schema int           `json:"schema"`
 		Cells  []planned     `json:"cells"`
 		Locks  []matrix.Lock `json:"locks,omitempty"`

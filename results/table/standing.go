@@ -9,9 +9,6 @@ import (
 	"github.com/gpumatrix/gpumatrix/matrix"
 )
 
-// freshFor is how long a verdict from hardware stands before it is marked stale.
-const freshFor = 7 * 24 * time.Hour
-
 // Keeps reports whether a cell's standing verdict stays when a later run's result comes.
 func Keeps(standing, next matrix.Result) bool {
 	switch {
@@ -36,5 +33,5 @@ func Outdates(standing, next matrix.Result) bool {
 
 // TooOld reports whether a standing verdict is stale by its age.
 func TooOld(standing matrix.Result, now time.Time) bool {
-	return standing.Ran && now.Sub(standing.CheckedAt) > freshFor
+	return standing.Ran && now.Sub(standing.CheckedAt) > matrix.FreshFor
 }

@@ -28,7 +28,7 @@ func New(name string, cells []matrix.Result, gate matrix.Decision) Table {
 
 // WriteJSON writes the table as docs/commands.md describes it.
 func (t Table) WriteJSON(w io.Writer) error {
-	return writeJSON(w, struct {
+	return WriteJSON(w, struct {
 		Schema  int             `json:"schema"`
 		Name    string          `json:"name"`
 		Gate    string          `json:"gate"`
@@ -37,7 +37,8 @@ func (t Table) WriteJSON(w io.Writer) error {
 	}{schema, t.Name, t.gateWord(), t.Gate.Reasons, t.Cells})
 }
 
-func writeJSON(w io.Writer, value any) error {
+// WriteJSON writes a value as every command prints JSON.
+func WriteJSON(w io.Writer, value any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)

@@ -77,3 +77,22 @@ func TestUsersTextStaysText(t *testing.T) {
 		t.Errorf("text:\n%q", text)
 	}
 }
+
+func TestManyKindsOfHardwareGoDownThePage(t *testing.T) {
+	var cells []matrix.Result
+	for _, arch := range []string{"sm_61", "sm_70", "sm_75", "sm_80", "sm_90", "sm_120"} {
+		axes := matrix.Axes{"framework": "jax", "version": "1", "arch": arch}
+		cells = append(cells, matrix.Result{Cell: matrix.Cell{ID: axes.ID(), Axes: axes}, Outcome: matrix.Outcome{Verdict: matrix.Unverified, Outlook: "native"}})
+	}
+	cells[0].Outcome = matrix.StageInspect.Failed(matrix.CauseArchUnsupported, "no code")
+	cells[0].Advice, cells[5].Warnings = "Use another.", []string{"a gap"}
+	testbed.Contains(t, render(t, func(w io.Writer) error { return New("t", cells, matrix.Decision{}).WriteText(w, false) }), `
+framework  version  arch                        verdict
+jax        1        sm_61                       fail (not run) [1]
+jax        1        sm_70, sm_75, sm_80, sm_90  unverified (native)
+jax        1        sm_120                      unverified (native, warning) [2]
+
+[1] inspect: no code (arch-unsupported). Use another.
+[2] warning: a gap
+`)
+}

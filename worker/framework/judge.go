@@ -2,7 +2,6 @@ package framework
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/matrix/cuda"
 	"github.com/gpumatrix/gpumatrix/matrix/version"
+	"github.com/gpumatrix/gpumatrix/worker/diagnose"
 )
 
 // Trial is what a probe was run for.
@@ -25,42 +25,15 @@ type Trial struct {
 // pinOrder is the order in which pins are checked and named.
 var pinOrder = []string{matrix.AxisVersion, matrix.AxisCUDA, matrix.AxisCuDNN, matrix.AxisPython}
 
-// Signs in a probe's output that the machine is at fault.
-var (
-	wantsDriver = regexp.MustCompile(`(?i)libcuda\.so|libnvidia-|(CUDA|NVIDIA|insufficient)[ _]?driver|cuInit|no CUDA-capable device|NoDevice|NO_DEVICE`)
-	oldDriver   = regexp.MustCompile(`(?i)unsupported toolchain|Unsupported_?Ptx_?Version|Requires_?Newer_?Driver|Insufficient_?Driver|` +
-		`driver version is insufficient|driver on your system is too old`)
-	machineFaults = []struct {
-		sign  *regexp.Regexp
-		cause matrix.Cause
-		what  string
-	}{
-		{regexp.MustCompile(`No space left on device|Disk quota exceeded`), matrix.CauseDiskFull, "the disk is full"},
-		{
-			regexp.MustCompile(`(?i)out[ _]?of[ _]?memory|MemoryError|ALLOC_FAILED|RESOURCE_?EXHAUSTED|Cannot allocate memory|bad_alloc`),
-			matrix.CauseOutOfMemory, "memory ran out",
-		},
-		{
-			regexp.MustCompile(`(?i)busy or unavailable|Devices?_?Unavailable|uncorrectable|system not yet initialized`),
-			matrix.CauseDriverBroken, "the GPU is busy or sick",
-		},
-		{
-			regexp.MustCompile(`GLIBC_[\d.]+' not found|Illegal instruction|cannot enable executable stack|failed to map segment`),
-			matrix.CauseHostABI, "this machine's C library, processor or mounts cannot run the build",
-		},
-	}
-)
-
 // JudgeImport judges a probe that only imported, with no GPU. The outcome is empty
 // unless the import speaks against the environment.
 func (t Trial) JudgeImport(r Report) matrix.Outcome {
 	outcome := t.otherStack(r)
 	if outcome.Verdict == "" && !r.Done() {
-		// Without a GPU, a crash or a word about the driver proves nothing.
-		if t.Environment.GPU && (r.Fault.Type == "" || wantsDriver.Match(r.Output)) {
-			return matrix.Outcome{}
-		}
-		if outcome = t.stopped(r); outcome.Verdict == matrix.Unverified {
+		outcome = t.stopped(r)
+		// Without a GPU, a crash or a want of the driver proves nothing.
+		wantsDriver := outcome.Cause == matrix.CauseDriverBroken || outcome.Cause == matrix.CauseDriverTooOld
+		if outcome.Verdict == matrix.Unverified || t.Environment.GPU && (r.Fault.Type == "" && outcome.Verdict == matrix.Fail || wantsDriver) {
 			return matrix.Outcome{}
 		}
 	}
@@ -78,8 +51,6 @@ func (t Trial) Judge(r Report, sick func() error) matrix.Outcome {
 			outcome = old
 		} else if err := sick(); err != nil {
 			outcome = matrix.Error.Because(matrix.CauseDriverBroken, "the GPU cannot be used: %v", err)
-		} else if oldDriver.Match(r.Output) {
-			outcome = t.blameDriver("driver " + t.GPU.Driver + " is too old for this build")
 		}
 	}
 	return withEvidence(outcome, r)
@@ -99,7 +70,10 @@ func (t Trial) OldDriver(toolkit string) matrix.Outcome {
 	if !t.Environment.GPU || cuda.DriverStarts(t.GPU.Driver, toolkit) {
 		return matrix.Outcome{}
 	}
-	return t.blameDriver("CUDA " + toolkit + " needs driver " + cuda.DriverFloor(toolkit) + ", and this is " + t.GPU.Driver)
+	floor := cuda.DriverFloor(toolkit)
+	outcome := t.blameDriver("CUDA " + toolkit + " needs driver " + floor + ", and this is " + t.GPU.Driver)
+	outcome.Facts.NeedsCUDA, outcome.Advice = toolkit, "Update the driver to "+floor+" or newer, or install a build for CUDA "+cuda.NewestToolkit(t.GPU.Driver)+"."
+	return outcome
 }
 
 func (t Trial) blameDriver(detail string) matrix.Outcome {
@@ -198,21 +172,37 @@ func (t Trial) stopped(r Report) matrix.Outcome {
 		return matrix.Error.Because(matrix.CauseDriverBroken, "the driver did not answer the probe: %s", r.Trouble())
 	case r.Fault.Ours || r.Step != stepImport && r.Step != stepCompute:
 		return matrix.Error.Because(matrix.CauseNoProof, "the probe does not work with this version: %s", r.Trouble())
-	case !t.Environment.GPU && r.Step == stepImport && wantsDriver.MatchString(r.Fault.Message):
-		return matrix.Unverified.Because(matrix.CauseNoProof, "this build cannot be imported without a driver: %s", r.Trouble())
 	case r.Step == stepImport:
 		return t.blameCell(r, matrix.StageImport.Failed(matrix.CauseUnknown, "%s", r.Trouble()))
 	}
 	return t.blameCell(r, matrix.StageProbe.Failed(matrix.CauseUnknown, "%s", r.Trouble()))
 }
 
-// blameCell returns the failure, unless the machine may be at fault or the stack may be another.
+// blameCell returns the failure with its cause, unless that cause is not the cell's.
 func (t Trial) blameCell(r Report, failure matrix.Outcome) matrix.Outcome {
-	for _, fault := range machineFaults {
-		if fault.sign.Match(r.Output) {
-			return matrix.Error.Because(fault.cause, "%s: %s", fault.what, failure.Detail)
-		}
+	// What stopped the probe tells more than what was logged on the way.
+	diagnosis := diagnose.Text([]byte(r.Fault.Type + ": " + r.Fault.Message))
+	if !diagnosis.Known() {
+		diagnosis = diagnose.Text(r.Output)
 	}
+	failure = diagnosis.Explain(failure)
+	switch cause := failure.Cause; {
+	case cause == matrix.CauseDriverBroken && !t.Environment.GPU && failure.Stage == matrix.StageImport:
+		return matrix.Unverified.Because(matrix.CauseNoProof, "this build cannot be imported without a driver: %s", failure.Detail)
+	case cause == matrix.CauseDriverTooOld && t.Environment.GPU:
+		return diagnosis.Explain(t.blameDriver(failure.Detail))
+	case cause == matrix.CauseCPUOnlyBuild:
+		failure.Verdict, failure.Stage = matrix.Unavailable, ""
+		return failure
+	}
+	if failure = Excuse(failure, r.Output, t.Environment.GPU); failure.Verdict != matrix.Fail {
+		return failure
+	}
+	return t.IfProven(r, failure)
+}
+
+// IfProven returns a failure only if the stack that failed is known to be the cell's.
+func (t Trial) IfProven(r Report, failure matrix.Outcome) matrix.Outcome {
 	if unproven := t.Unproven(r.Loaded(), t.Resolved); unproven != "" {
 		return matrix.Unverified.Because(matrix.CauseNoProof, "it failed, but nothing shows that this is %s: %s", unproven, failure.Detail)
 	}

@@ -48,9 +48,10 @@ func TestEachPartOfTheProofIsNeeded(t *testing.T) {
 		"no witness of CUDA":   {func(_ *Trial, r *Report) { r.CUDA = nil }, "unverified no-proof"},
 		"killed":               {func(_ *Trial, r *Report) { r.Step, r.Exit.Signal = stepCompute, syscall.SIGKILL }, "error unknown"},
 		"the probe's own bug":  {func(_ *Trial, r *Report) { r.Step, r.Fault.Ours = stepCompute, true }, "error no-proof"},
-		"no kernel":            {raises(stepCompute, "no kernel image is available"), "fail probe unknown"},
+		"no kernel":            {raises(stepCompute, "no kernel image is available"), "fail probe arch-unsupported"},
 		"a busy card":          {raises(stepCompute, "CUDA-capable device(s) is/are busy or unavailable"), "error driver-broken"},
 		"an old C library":     {raises(stepImport, "version `GLIBC_2.28' not found"), "error host-abi"},
+		"a clash with NumPy":   {raises(stepImport, "A module that was compiled using NumPy 1.x cannot be run in NumPy 2.0.0"), "fail import host-abi"},
 		"PTX too new":          {raises(stepCompute, "the provided PTX was compiled with an unsupported toolchain"), "unverified driver-too-old"},
 		"a failure of a stack that may be another": {func(t *Trial, r *Report) {
 			raises(stepCompute, "boom")(t, r)
@@ -75,11 +76,11 @@ func TestASickMachineFailsNoCell(t *testing.T) {
 
 func TestAnImportThatWantsADriverProvesNothing(t *testing.T) {
 	for message, want := range map[string]string{
-		"libcuda.so.1: cannot open shared object file":      "",
-		"CUDA driver version is insufficient":               "",
-		"libcudart.so.10.1: cannot open shared object file": "fail import unknown",
+		"libcuda.so.1: cannot open shared object file":                 "",
+		"CUDA driver version is insufficient for CUDA runtime version": "",
+		"libcudart.so.10.1: cannot open shared object file":            "fail import cuda-library-missing",
 
-		`File "cupy/cuda/driver.pyx": libcublas.so.10: cannot open shared object file`: "fail import unknown",
+		`File "cupy/cuda/driver.pyx": libcublas.so.10: cannot open shared object file`: "fail import cuda-library-missing",
 	} {
 		trial, report := goodRun()
 		raises(stepImport, message)(&trial, &report)

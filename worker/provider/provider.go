@@ -42,10 +42,20 @@ type Job struct {
 type Installation struct {
 	// Python is its interpreter, if it has one.
 	Python string
+	// Prefix is its root, if it has one, and Sites are the folders that Python imports from.
+	Prefix string
+	Sites  []string
+	// Named lists the files of each package that the user named.
+	Named func() map[string][]string
 	// Variables activate it.
 	Variables process.Variables
 	// Release must be called once it is no longer in use.
 	Release func()
+}
+
+// NewInstallation holds nothing yet.
+func NewInstallation(variables process.Variables) *Installation {
+	return &Installation{Variables: variables, Named: func() map[string][]string { return nil }, Release: func() {}}
 }
 
 // Verdict is an error by which a provider settles an environment's cells.

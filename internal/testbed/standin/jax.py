@@ -1,4 +1,7 @@
-"""A stand-in for the part of JAX that its probe uses. STANDIN_FAULT makes it misbehave."""
+"""A stand-in for the part of JAX that its probe uses.
+
+STANDIN_FAULT makes it misbehave. STANDIN_TRACE is a file that gets a line for each probe.
+"""
 
 import ctypes
 import itertools
@@ -8,6 +11,7 @@ import sys
 import types
 
 FAULT = os.environ.get("STANDIN_FAULT", "")
+TRACE = os.environ.get("STANDIN_TRACE")
 if FAULT == "import":
     raise ImportError("undefined symbol: frobnicate")
 
@@ -70,7 +74,10 @@ def matmul(a, b):
         raise RuntimeError("RESOURCE_EXHAUSTED: Out of memory")
     columns = list(zip(*b.values))
     values = [[sum(x * y for x, y in zip(row, c)) for c in columns] for row in a.values]
-    if FAULT == "wrong":
+    if TRACE:
+        with open(TRACE, "a") as trace:
+            print("probe", file=trace)
+    if FAULT == "wrong" or os.path.exists(f"{TRACE}.wrong"):
         values[3][5] = float("nan")
     return Array(values, a.device)
 

@@ -13,6 +13,7 @@ import (
 	"github.com/gpumatrix/gpumatrix/internal/filelock"
 	"github.com/gpumatrix/gpumatrix/internal/folder"
 	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/matrix/version"
 	"github.com/gpumatrix/gpumatrix/worker/process"
 	"github.com/gpumatrix/gpumatrix/worker/provider"
 )
@@ -20,7 +21,7 @@ import (
 // Open installs a lock unless it is cached. The cached environment's files are hard
 // links, shared with others, so a private installation is a full copy.
 func (p *Provider) Open(ctx context.Context, job provider.Job, lock matrix.Lock, private bool) (_ *provider.Installation, err error) {
-	installation := &provider.Installation{Variables: job.Variables.With(driverPath()), Release: func() {}}
+	installation := provider.NewInstallation(job.Variables.With(driverPath()))
 	if lock.Resolved[matrix.AxisPython] == "" {
 		installation.Variables["PIP_REQUIRE_VIRTUALENV"] = "1" // The pip on PATH is the machine's own.
 	}
@@ -52,11 +53,29 @@ func (p *Provider) Open(ctx context.Context, job provider.Job, lock matrix.Lock,
 			return nil, err
 		}
 	}
-	if lock.Resolved[matrix.AxisPython] != "" {
+	installation.Prefix = prefix
+	installation.Named = func() map[string][]string { return namedFiles(job.Environment, lock, prefix) }
+	if python := lock.Resolved[matrix.AxisPython]; python != "" {
 		installation.Python = filepath.Join(prefix, "bin", "python")
+		site := filepath.Join(prefix, "lib", "python"+version.Truncate(python, 2))
+		installation.Sites = []string{site + "/site-packages", site + "t/site-packages"} // The second is for a free-threaded Python.
 	}
 	installation.Variables, err = p.activate(ctx, job, prefix, installation.Variables)
 	return installation, err
+}
+
+func namedFiles(wanted matrix.Environment, lock matrix.Lock, prefix string) map[string][]string {
+	files := map[string][]string{}
+	for _, pkg := range lock.Packages {
+		if slices.ContainsFunc(wanted.Packages, func(spec string) bool { return strings.EqualFold(specName(spec), pkg.Name) }) {
+			// Without its record there is no warning, which is all that these files are read for.
+			installed, _ := readJSON[struct{ Files []string }](filepath.Join(prefix, "conda-meta", stem(pkg)+".json"))
+			for _, file := range installed.Files {
+				files[pkg.Name] = append(files[pkg.Name], filepath.Join(prefix, file))
+			}
+		}
+	}
+	return files
 }
 
 // driverPath keeps of LD_LIBRARY_PATH only what leads to the driver, as it does in

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"sync"
 
 	"github.com/gpumatrix/gpumatrix/matrix"
@@ -29,6 +30,7 @@ var locating = []string{
 // Provider is the host provider.
 type Provider struct {
 	runner *process.Runner
+	python string
 
 	mu    sync.Mutex // guards run and found
 	run   uint64
@@ -43,19 +45,24 @@ type machine struct {
 
 // python is what survey.py prints.
 type python struct {
-	Executable string   `json:"executable"`
-	Version    string   `json:"version"`
-	UserBase   string   `json:"user_base"`
-	Sites      []string `json:"sites"`
-	HasModule  bool     `json:"has_module"`
+	Executable string `json:"executable"`
+	Version    string `json:"version"`
+	Prefix     string `json:"prefix"`
+	// Path is all that it imports from, and Sites the part in which packages are installed.
+	Path      []string `json:"path"`
+	UserBase  string   `json:"user_base"`
+	Sites     []string `json:"sites"`
+	HasModule bool     `json:"has_module"`
 	// ModuleVersion is empty where no metadata tells it. The probe then does.
 	ModuleVersion string `json:"module_version"`
 	// Stack maps the framework's and NVIDIA's distributions to their versions.
 	Stack map[string]string `json:"stack"`
 }
 
-// New returns the host provider.
-func New(runner *process.Runner) *Provider { return &Provider{runner: runner} }
+// New returns the host provider for a Python, or for the one on PATH if that is "".
+func New(runner *process.Runner, python string) *Provider {
+	return &Provider{runner: runner, python: python}
+}
 
 // Latest is what is installed, so nothing needs to be fixed.
 func (p *Provider) Latest(context.Context, provider.Job) (string, error) { return "", nil }
@@ -91,14 +98,17 @@ func (p *Provider) Open(ctx context.Context, job provider.Job, _ matrix.Lock, pr
 	if err != nil {
 		return nil, err
 	}
-	installation := &provider.Installation{Variables: job.Variables.With(process.Inherit(locating...)), Release: func() {}}
+	installation := provider.NewInstallation(job.Variables.With(process.Inherit(locating...)))
 	if m.toolkit != nil {
 		m.toolkit.activate(installation.Variables)
 	}
 	if m.python == nil {
 		return installation, nil
 	}
-	installation.Python = m.python.Executable
+	installation.Python, installation.Prefix, installation.Sites = m.python.Executable, m.python.Prefix, m.python.Path
+	if _, err := os.Stat(filepath.Join(m.python.Prefix, "conda-meta")); err == nil {
+		installation.Variables["CONDA_PREFIX"] = m.python.Prefix // CuPy cannot be imported without it.
+	}
 	if !private {
 		installation.Variables["PYTHONUSERBASE"] = m.python.UserBase // The cell has another home.
 		return installation, nil
@@ -153,7 +163,11 @@ func checkFramework(wanted matrix.Environment, found *python) error {
 func (p *Provider) findPython(ctx context.Context, job provider.Job) (*python, error) {
 	pin := job.Environment.Python
 	var other *python
-	for _, name := range []string{"python3", "python", "python" + version.Truncate(pin, 2)} {
+	names := []string{"python3", "python", "python" + version.Truncate(pin, 2)}
+	if p.python != "" {
+		names = []string{p.python}
+	}
+	for _, name := range names {
 		path, err := exec.LookPath(name)
 		if err != nil {
 			continue
@@ -168,8 +182,8 @@ func (p *Provider) findPython(ctx context.Context, job provider.Job) (*python, e
 		}
 		found := new(python)
 		if !exit.OK() || json.Unmarshal([]byte(output.LastLine()), found) != nil {
-			if name == "python3" && job.Environment.Framework != "" {
-				return nil, fmt.Errorf("ask python3 what it has installed: it %s", exit)
+			if name == names[0] && job.Environment.Framework != "" {
+				return nil, fmt.Errorf("ask %s what it has installed: it %s, with no answer", name, exit)
 			}
 			continue // Python 2, or a version manager's stub.
 		}

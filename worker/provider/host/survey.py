@@ -34,6 +34,8 @@ def main() -> None:
     survey = {
         "executable": sys.executable,
         "version": platform.python_version(),
+        "prefix": sys.prefix,
+        "path": sys.path,
         "user_base": site.getuserbase(),
         "sites": sites,
         "has_module": origin is not None,

@@ -1,4 +1,4 @@
-"""A two-node ONNX model, encoded here because ONNX Runtime ships no model builder.
+"""A small ONNX model, encoded here because ONNX Runtime ships no model builder.
 
 The numbers are the field numbers of onnx.proto.
 """
@@ -37,11 +37,15 @@ def encode() -> bytes:
     graph = [
         _field(1, _node("MatMul", "left", "right", "matmul")),
         _field(1, _node("Conv", "image", "weights", "convolution")),
+        # The two above go to NVIDIA's libraries. These need ONNX Runtime's own kernels.
+        _field(1, _node("Mul", "left", "left", "square")),
+        _field(1, _node("Add", "square", "left", "elementwise")),
         _field(2, "probe"),
         _field(11, _tensor("left", (ROWS, INNER))),
         _field(11, _tensor("right", (INNER, COLUMNS))),
         _field(11, _tensor("image", (1, CHANNELS, SIDE, SIDE))),
         _field(11, _tensor("weights", (FILTERS, CHANNELS, KERNEL, KERNEL))),
+        _field(12, _tensor("elementwise", (ROWS, INNER))),
         _field(12, _tensor("matmul", (ROWS, COLUMNS))),
         _field(12, _tensor("convolution", (1, FILTERS, OUT, OUT))),
     ]

@@ -29,7 +29,7 @@ def compute(gpu: bool) -> Dict[str, Computed]:
     )
     session.disable_fallback()
     inputs = {"left": LEFT, "right": RIGHT, "image": IMAGE, "weights": WEIGHTS}
-    names = ["matmul", "convolution"]
+    names = ["matmul", "convolution", "elementwise"]
     outputs = session.run(
         names, {name: numpy.array(values, "float32") for name, values in inputs.items()}
     )

@@ -3,6 +3,7 @@
 from typing import Any, Dict
 
 import tensorflow as tf
+from tensorflow.python.platform import build_info
 
 from .reference import IMAGE, LEFT, RIGHT, WEIGHTS, Computed
 
@@ -10,11 +11,13 @@ PACKAGES = ["tensorflow", "tensorflow_core"]
 
 
 def describe() -> Dict[str, Any]:
-    info = tf.sysconfig.get_build_info() if hasattr(tf.sysconfig, "get_build_info") else {}
+    # The public tf.sysconfig.get_build_info came with 2.3. Before that, these were plain names.
+    info = getattr(build_info, "build_info", vars(build_info))
     built = {
-        name: str(info[name + "_version"])
+        name: str(info[key])
         for name in ("cuda", "cudnn")
-        if info.get(name + "_version")
+        for key in (name + "_version", name + "_version_number")
+        if info.get(key)
     }
     cuda_build = bool(tf.test.is_built_with_cuda())
     return {"version": tf.__version__, "cuda_build": cuda_build, "built": built}

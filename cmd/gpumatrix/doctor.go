@@ -1,0 +1,96 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpumatrix/gpumatrix/internal/local"
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/results/table"
+	"github.com/gpumatrix/gpumatrix/worker"
+)
+
+func doctorCommand(global *globalFlags) *cobra.Command {
+	command := &cobra.Command{
+		Use:     "doctor",
+		Short:   "Check the Python environment that you already have, and say what to change",
+		Example: "  gpumatrix doctor\n  gpumatrix doctor --python .venv/bin/python --format json",
+		Args:    cobra.NoArgs,
+	}
+	format := addFormat(command, formatText, formatJSON)
+	python := command.Flags().String("python", "python3", "check the interpreter at `PATH`")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		config, err := (&workFlags{globalFlags: global, slots: 1}).config(worker.Survey(command.Context()))
+		if err != nil {
+			return err
+		}
+		if config.Python, err = exec.LookPath(*python); err == nil {
+			config.Python, err = filepath.Abs(config.Python)
+		}
+		if err != nil {
+			return local.BadInput("%w; name a Python with --python, as in .venv/bin/python", err)
+		}
+		checkup, err := worker.Doctor(command.Context(), config)
+		if err != nil {
+			return err
+		}
+		if format.name == formatJSON {
+			err = table.WriteJSON(os.Stdout, checkup)
+		} else {
+			_, err = os.Stdout.WriteString(describeCheckup(checkup))
+		}
+		if err == nil && checkup.Cause != matrix.CauseNone {
+			return exitStatus(exitGateFailed)
+		}
+		return err
+	}
+	return command
+}
+
+func describeCheckup(checkup worker.Checkup) string {
+	var p page
+	p.line("Python  %s", checkup.Python)
+	for _, gpu := range checkup.GPUs {
+		p.line("GPU     %s (%s), driver %s", gpu.Name, gpu.Arch, gpu.Driver)
+	}
+	if len(checkup.GPUs) == 0 {
+		p.line("GPU     none")
+	}
+	told := false
+	for _, installed := range checkup.Frameworks {
+		p.line("")
+		p.line("%s %s", installed.Name, installed.Version)
+		if installed.CUDABuild != nil && !*installed.CUDABuild {
+			p.field("built for", "the CPU")
+		}
+		p.field("built for", installed.Built.Libraries())
+		p.field("loads", installed.Loaded.Libraries())
+		for _, part := range installed.Code {
+			if !part.Code.Empty() {
+				p.field("code", part.Name+": "+part.Code.String())
+			}
+		}
+		for _, probed := range installed.Probes {
+			p.field("probe", string(probed.Verdict)+" on "+probed.Arch)
+		}
+		if installed.Cause != matrix.CauseNone {
+			p.field("fault", string(installed.Cause))
+			p.field("evidence", installed.Evidence)
+			p.field("advice", installed.Advice)
+			told = told || installed.Diagnosis == checkup.Diagnosis
+		}
+	}
+	switch p.line(""); {
+	case checkup.Cause == matrix.CauseNone:
+		p.line("No fault found. %s", checkup.Advice)
+	case told:
+		p.line("Found a fault: %s.", checkup.Cause)
+	default:
+		p.line("Found a fault: %s. %s", checkup.Cause, checkup.Evidence)
+		p.line("%s", checkup.Advice)
+	}
+	return p.String()
+}

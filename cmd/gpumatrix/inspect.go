@@ -1,0 +1,100 @@
+package main
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpumatrix/gpumatrix/internal/local"
+	"github.com/gpumatrix/gpumatrix/matrix/cuda"
+	"github.com/gpumatrix/gpumatrix/results/table"
+	"github.com/gpumatrix/gpumatrix/worker/inspect"
+)
+
+type inspected struct {
+	inspect.Finding
+	// Fits maps each architecture of --arch to how the file's code suits it.
+	Fits map[string]string `json:"fits,omitempty"`
+}
+
+func inspectCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "inspect PATH...",
+		Short:   "Show which GPUs libraries hold code for, and which CUDA libraries they need",
+		Example: "  gpumatrix inspect build/libkernels.so --arch 'RTX 5090'\n  gpumatrix inspect $CONDA_PREFIX --format json",
+		Args:    cobra.MinimumNArgs(1),
+	}
+	format := addFormat(command, formatText, formatJSON)
+	archs := command.Flags().StringSlice("arch", nil, "also say whether each file's code can run on `ARCH`; may be repeated")
+
+	command.RunE = func(command *cobra.Command, paths []string) error {
+		for i, name := range *archs {
+			var err error
+			if (*archs)[i], err = cuda.ParseArch(name); err != nil {
+				return local.BadInput("--arch: %q is %w; name an architecture, as in sm_86", name, err)
+			}
+		}
+		findings, err := inspect.Paths(command.Context(), paths)
+		if err != nil {
+			return err
+		}
+		files, faults := []inspected{}, []string(nil)
+		for _, finding := range findings {
+			if finding.Error != "" {
+				faults = append(faults, table.Printable(finding.Error))
+				continue
+			}
+			file := inspected{finding, map[string]string{}}
+			for _, arch := range *archs {
+				if !file.Empty() {
+					file.Fits[arch] = file.Fit(arch).String()
+				}
+			}
+			files = append(files, file)
+		}
+		if format.name == formatJSON {
+			err = table.WriteJSON(os.Stdout, map[string]any{"files": files})
+		} else if len(files) > 0 || len(faults) == 0 {
+			_, err = os.Stdout.WriteString(describeInspected(files, *archs))
+		}
+		if err == nil && len(faults) > 0 {
+			return local.BadInput("%s\nName Linux libraries or programs, or folders of them; unpack a wheel or an archive first.", strings.Join(faults, "\n"))
+		}
+		return err
+	}
+	return command
+}
+
+func describeInspected(files []inspected, archs []string) string {
+	var p page
+	if len(files) == 0 {
+		p.line("No file there holds GPU code or needs a GPU library.")
+	}
+	for _, file := range files {
+		p.line("%s", file.Path)
+		needs := slices.Clone(file.Needed)
+		for i, name := range needs {
+			if slices.Contains(file.Missing, name) {
+				needs[i] += " (missing)"
+			}
+		}
+		p.field("needs", cmp.Or(strings.Join(needs, ", "), "no GPU library at load time"))
+		if file.Empty() {
+			p.field("holds", "no GPU code")
+			continue
+		}
+		p.field("SASS", cmp.Or(strings.Join(file.SASS, " "), "none"))
+		p.field("PTX", cmp.Or(strings.Join(file.PTX, " "), "none"))
+		for _, arch := range archs {
+			if fit := file.Fit(arch); fit == cuda.FitNone {
+				p.field(arch, "cannot run: "+file.Rule(arch))
+			} else {
+				p.field(arch, fit.String())
+			}
+		}
+	}
+	return p.String()
+}

@@ -1,0 +1,24 @@
+package cuda
+
+import "github.com/gpumatrix/gpumatrix/matrix/version"
+
+// Soname is the name under which a toolkit ships one of its libraries on Linux, such as
+// libcublas.so.10 for cublas in 10.2. It is "" for a toolkit that is not in the tables.
+func Soname(library, toolkit string) string {
+	toolkit = version.Truncate(toolkit, 2)
+	major := version.Truncate(toolkit, 1)
+	if DriverFloor(toolkit) == "" || toolkit == major {
+		return ""
+	}
+	number := major
+	if version.CompareTo(toolkit, "11") < 0 || library == "nvrtc" && major == "11" {
+		number = toolkit
+	}
+	for candidate, toolkits := range toolkitLibraries[library] {
+		// From CUDA 12 on, a number with a dot is a Windows name.
+		if toolkits.Has(toolkit) && (major == "11" || candidate != major+".0") {
+			number = candidate
+		}
+	}
+	return "lib" + library + ".so." + number
+}

@@ -1,0 +1,151 @@
+package scheduler
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/gpumatrix/gpumatrix/internal/bus"
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/results"
+)
+
+// What is reused goes by keys that hold all that it depends on. Failures are never
+// reused, and nothing is from a host, whose lock does not tell all that it has.
+
+// setting describes a slot, as far as a result from it holds for another.
+func (w *worker) setting(kind bus.Kind, gpuUUID string) string {
+	if kind != bus.KindTest {
+		return w.Build
+	}
+	for _, gpu := range w.GPUs {
+		if gpu.UUID == gpuUUID {
+			return fmt.Sprintln(w.Build, gpu.Name, gpu.Arch, gpu.Driver)
+		}
+	}
+	return fmt.Sprintln(w.Build, w.CPU)
+}
+
+// settings lists those of the slots that meet a need.
+func (b *board) settings(n need) (settings []string) {
+	for _, w := range b.workers {
+		for _, gpu := range append([]bus.GPU{{}}, w.GPUs...) {
+			if w.slotMeets(n, gpu.UUID) {
+				settings = append(settings, w.setting(n.kind, gpu.UUID))
+			}
+		}
+	}
+	slices.Sort(settings)
+	return slices.Compact(settings)
+}
+
+// key is "" where nothing may be reused.
+func (r *run) key(e *environment, setting string, what ...any) string {
+	if e.Provider == matrix.ProviderHost {
+		return ""
+	}
+	return matrix.Digest([]any{e.lock.ID, e.Environment, r.Run.Test.Env, setting, what})
+}
+
+func (r *run) findingsKey(e *environment, setting string) string {
+	return r.key(e, setting, "findings")
+}
+
+func (r *run) probeKey(e *environment, setting string) string {
+	if e.Framework == "" || r.Run.Test.Setup != "" {
+		return ""
+	}
+	return r.key(e, setting, "probe")
+}
+
+func (r *run) commandKey(e *environment, c *cell, setting string) string {
+	if !r.Run.Test.Reuse || r.Run.Test.Run == "" {
+		return ""
+	}
+	return r.key(e, setting, "command", r.Run.Test, r.Plan.SourceDigest, c.Axes)
+}
+
+func (b *board) recallFor(r *run, key string) *results.Memory {
+	if key == "" || r.Plan.NoReuse {
+		return nil
+	}
+	memory := b.recall(key)
+	if memory != nil && memory.Pass.Verdict != "" && b.clock().Sub(memory.At) > matrix.FreshFor {
+		return nil
+	}
+	return memory
+}
+
+// recallFindings sets an environment's findings, if it has had them before.
+func (b *board) recallFindings(r *run, e *environment) {
+	for _, setting := range b.settings(needOf(bus.KindPrepare, e, nil)) {
+		if memory := b.recallFor(r, r.findingsKey(e, setting)); memory != nil {
+			e.findings, e.recalled, e.logs = memory.Findings, true, append(e.logs, memory.Logs...)
+			return
+		}
+	}
+}
+
+// passes is the parts of a cell's test that have passed before in one setting.
+type passes struct{ probe, command *results.Memory }
+
+func (b *board) recallPasses(r *run, e *environment, c *cell, setting string) passes {
+	return passes{b.recallFor(r, r.probeKey(e, setting)), b.recallFor(r, r.commandKey(e, c, setting))}
+}
+
+// whole returns the pass of a cell that has nothing left to run, or nil. It has its older part's date.
+func (p passes) whole(r *run, e *environment) *results.Memory {
+	if e.Framework != "" && p.probe == nil || r.Run.Test.Run != "" && p.command == nil {
+		return nil
+	}
+	whole := *cmp.Or(p.command, p.probe)
+	if p.probe != nil && p.probe.At.Before(whole.At) {
+		whole.At = p.probe.At
+	}
+	return &whole
+}
+
+func (b *board) recallCell(r *run, e *environment, c *cell) *results.Memory {
+	if r.Plan.NoReuse || r.probeKey(e, "") == "" && r.commandKey(e, c, "") == "" {
+		return nil
+	}
+	for _, setting := range b.settings(needOf(bus.KindTest, e, c)) {
+		if whole := b.recallPasses(r, e, c, setting).whole(r, e); whole != nil {
+			return whole
+		}
+	}
+	return nil
+}
+
+// remember keeps what a try found, and forgets any pass that it speaks against.
+func (b *board) remember(t *task, finding bus.Finding) {
+	r, e, outcome := t.run, t.environment(), finding.Outcome
+	change := func(key string, memory *results.Memory) {
+		if key == "" {
+			return
+		}
+		if memory != nil {
+			memory.At, memory.Logs = b.clock().UTC(), t.Logs
+		}
+		b.batch.Memories = append(b.batch.Memories, results.MemoryChange{Key: key, Memory: memory})
+	}
+	if t.kind == bus.KindPrepare && !e.recalled && outcome.Verdict == "" && finding.Findings.Fault.Verdict == "" {
+		change(r.findingsKey(e, t.Setting), &results.Memory{Findings: finding.Findings})
+	}
+	if t.kind != bus.KindTest {
+		return
+	}
+	flaky := t.Failures > 0
+	switch {
+	case finding.Probe.Verdict == matrix.Pass && !flaky:
+		change(r.probeKey(e, t.Setting), &results.Memory{Pass: finding.Probe})
+	case finding.Probe.Verdict != "":
+		change(r.probeKey(e, t.Setting), nil)
+	}
+	switch {
+	case outcome.Verdict != matrix.Pass || flaky:
+		change(r.commandKey(e, t.cell, t.Setting), nil)
+	case finding.RanCommand:
+		change(r.commandKey(e, t.cell, t.Setting), &results.Memory{Pass: outcome})
+	}
+}

@@ -1,0 +1,29 @@
+package scheduler
+
+import (
+	"testing"
+	"time"
+
+	"github.com/gpumatrix/gpumatrix/internal/bus"
+	"github.com/gpumatrix/gpumatrix/matrix"
+)
+
+func TestAPassIsReusedForSevenDaysAndKeepsItsDate(t *testing.T) {
+	r := newRig(t, Config{})
+	began := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
+	for run, c := range []struct{ day, checkedOn int }{{0, 0}, {7, 0}, {8, 8}, {9, 8}} {
+		r.clock = func() time.Time { return began.AddDate(0, 0, c.day) }
+		r.joins("w", "sm_86")
+		r.submits("frameworks: {jax: 1}\narch: sm_86")
+		r.works("cpu")
+		if task := r.takes("w", "sm_86"); task != nil {
+			passed := matrix.Outcome{Verdict: matrix.Pass}
+			r.reports("w", task, bus.Finding{Outcome: passed, Probe: passed})
+		}
+		r.commit()
+		settled, err := r.store.Results(uint64(run+1), 0)
+		if err != nil || !settled[0].CheckedAt.Equal(began.AddDate(0, 0, c.checkedOn)) || settled[0].Reused != (c.day != c.checkedOn) {
+			t.Errorf("on day %d: %+v, %v", c.day, settled, err)
+		}
+	}
+}

@@ -1,0 +1,67 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/gpumatrix/gpumatrix/internal/bus"
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/matrix/cuda"
+	"github.com/gpumatrix/gpumatrix/results"
+)
+
+func (b *board) settleAll(r *run, e *environment, outcome matrix.Outcome, decider *task) {
+	for _, c := range e.cells {
+		b.settle(r, e, c, outcome, decider)
+	}
+}
+
+// settle gives a cell its result. The decider is the task that gave it, if one did.
+func (b *board) settle(r *run, e *environment, c *cell, outcome matrix.Outcome, decider *task) {
+	record := b.record(r, e, c, outcome)
+	if decider != nil {
+		record.Attempts = decider.Tries
+		record.Flaky = outcome.Verdict == matrix.Pass && decider.Failures > 0
+		if decider.kind == bus.KindTest {
+			record.Logs, record.Reused = slices.Concat(e.logs, decider.Logs), e.recalled && decider.Tries == 0
+		}
+	}
+	b.conclude(r, c, record)
+}
+
+func (b *board) record(r *run, e *environment, c *cell, outcome matrix.Outcome) results.Record {
+	arch := c.Axes[matrix.AxisArch]
+	if outcome = e.findings.Interpret(outcome, arch); outcome.Verdict == matrix.Unverified {
+		outcome.Outlook = cmp.Or(e.findings.Foresee(arch).Outlook, cuda.FitUnknown.String())
+	}
+	return results.Record{Logs: e.logs, Result: matrix.Result{
+		Cell: c.Cell, Outcome: outcome, Warnings: e.findings.Warnings(arch),
+		Resolved: e.lock.Resolved, Lock: e.lock.ID, Run: r.Run.ID, CheckedAt: b.clock().UTC(),
+	}}
+}
+
+// conclude records a cell's result, once, and ends the run with its last cell.
+func (b *board) conclude(r *run, c *cell, record results.Record) {
+	if c.settled {
+		return
+	}
+	c.settled = true
+	b.batch.Settled = append(b.batch.Settled, record)
+	if r.unsettled--; r.unsettled == 0 {
+		r.Run.EndedAt = b.clock().UTC()
+		b.batch.Ended = append(b.batch.Ended, r.OpenRun)
+		delete(b.runs, r.Run.ID)
+	}
+}
+
+func (b *board) cancelAll(reason string) {
+	for _, t := range b.tasks {
+		b.retire(t)
+	}
+	for _, r := range b.runs {
+		r.Run.Cancelled = true
+		for _, e := range r.environments {
+			b.settleAll(r, e, matrix.Outcome{Verdict: matrix.Cancelled, Detail: reason}, nil)
+		}
+	}
+}

@@ -1,0 +1,39 @@
+package diagnose
+
+import (
+	"bytes"
+
+	"github.com/gpumatrix/gpumatrix/matrix"
+)
+
+// Text is Log for output that is already in memory.
+func Text(output []byte) Diagnosis {
+	diagnosis, _ := Log(bytes.NewReader(output)) // That reader never fails.
+	return diagnosis
+}
+
+// Known reports whether a fault has been named.
+func (d Diagnosis) Known() bool { return d.Cause != matrix.CauseNone && d.Cause != matrix.CauseUnknown }
+
+// Explain gives an outcome the cause that was found, if one was.
+func (d Diagnosis) Explain(outcome matrix.Outcome) matrix.Outcome {
+	if d.Known() {
+		outcome.Cause, outcome.Facts, outcome.Evidence, outcome.Advice = d.Cause, matrix.Facts(d.Facts), d.Evidence, d.Advice
+	}
+	return outcome
+}
+
+// Of is the diagnosis that an outcome holds, with general advice where it has none.
+func Of(outcome matrix.Outcome) Diagnosis {
+	d := Diagnosis{Cause: outcome.Cause, Facts: Facts(outcome.Facts), Evidence: outcome.Evidence, Advice: outcome.Advice}
+	if d.Evidence == "" {
+		d.Evidence = outcome.Detail
+	}
+	if d.Advice == "" && d.Cause != matrix.CauseUnknown {
+		d.Advice = generalAdvice[d.Cause]
+	}
+	if d.Advice == "" {
+		d.Advice = "Install the framework again in a fresh environment, from a build for this GPU and driver."
+	}
+	return d
+}

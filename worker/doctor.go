@@ -1,0 +1,165 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gpumatrix/gpumatrix/internal/bus"
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/worker/diagnose"
+	"github.com/gpumatrix/gpumatrix/worker/framework"
+	"github.com/gpumatrix/gpumatrix/worker/provider"
+)
+
+// Checkup is the state of a Python environment that the user already has.
+type Checkup struct {
+	// Diagnosis is that of the first fault, or has the cause none.
+	diagnose.Diagnosis
+	Python     string      `json:"python"`
+	GPUs       []bus.GPU   `json:"gpus"`
+	Frameworks []Installed `json:"frameworks"`
+}
+
+// Installed is the state of one framework.
+type Installed struct {
+	diagnose.Diagnosis
+	Name      string          `json:"name"`
+	Version   string          `json:"version,omitempty"`
+	CUDABuild *bool           `json:"cuda_build,omitempty"`
+	Built     matrix.Versions `json:"built,omitempty"`
+	Loaded    matrix.Versions `json:"loaded,omitempty"`
+	Code      []matrix.Part   `json:"code,omitempty"`
+	// Probes has an entry for each kind of GPU or, with none, one for the CPU.
+	Probes []Probed `json:"probes,omitempty"`
+}
+
+// Probed is what a probe came to on one architecture.
+type Probed struct {
+	Arch string `json:"arch"`
+	matrix.Outcome
+}
+
+// Doctor checks each framework that Config.Python has, on this machine's GPUs.
+func Doctor(ctx context.Context, config Config) (Checkup, error) {
+	w, err := newWorker(config)
+	if err != nil {
+		return Checkup{}, err
+	}
+	defer w.close()
+	checkup := Checkup{Diagnosis: machineDiagnosis(config.Machine), GPUs: append([]bus.GPU{}, config.Machine.GPUs...), Frameworks: []Installed{}}
+	var first diagnose.Diagnosis
+	for _, name := range matrix.Frameworks() {
+		a := w.newAttempt(bus.Task{Environment: matrix.Environment{
+			Recipe: matrix.Recipe{Provider: matrix.ProviderHost}, Platform: config.Machine.Platform, Framework: name, GPU: true,
+		}}, bus.GPU{})
+		installed := Installed{Name: name}
+		err := a.inScratch(func() error { return a.checkUp(ctx, &checkup, &installed) })
+		if verdict := new(provider.Verdict); errors.As(err, &verdict) && verdict.Cause == matrix.CauseNoBuild {
+			continue
+		} else if err != nil {
+			return checkup, err
+		}
+		if checkup.Frameworks = append(checkup.Frameworks, installed); first.Cause == "" && installed.Cause != matrix.CauseNone {
+			first = installed.Diagnosis
+		}
+	}
+	switch {
+	case first.Cause != "" && checkup.Cause == matrix.CauseNone:
+		checkup.Diagnosis = first
+	case len(checkup.Frameworks) == 0 && checkup.Cause == matrix.CauseNone:
+		checkup.Advice = "This Python has none of " + strings.Join(matrix.Frameworks(), ", ") + ". Activate your environment, or name its Python with --python."
+	}
+	return checkup, ctx.Err()
+}
+
+func machineDiagnosis(machine bus.Machine) diagnose.Diagnosis {
+	_, limited := os.LookupEnv("CUDA_VISIBLE_DEVICES")
+	switch {
+	case machine.GPUFault != "":
+		return diagnose.Of(diagnose.Text([]byte(machine.GPUFault)).Explain(matrix.Error.Because(matrix.CauseDriverBroken, "%s", machine.GPUFault)))
+	case len(machine.GPUs) > 0:
+		return diagnose.Diagnosis{Cause: matrix.CauseNone}
+	case !limited && hasNVIDIACard():
+		return diagnose.Of(matrix.Error.Because(matrix.CauseDriverBroken, "the machine has an NVIDIA card, and nvidia-smi lists none"))
+	}
+	return diagnose.Diagnosis{Cause: matrix.CauseNone, Advice: "No NVIDIA GPU is visible here, so nothing was tried on one."}
+}
+
+func hasNVIDIACard() bool {
+	const nvidia, display = "0x10de", "0x03"
+	devices, _ := filepath.Glob("/sys/bus/pci/devices/*")
+	for _, device := range devices {
+		vendor, _ := os.ReadFile(device + "/vendor")
+		class, _ := os.ReadFile(device + "/class")
+		if strings.HasPrefix(string(vendor), nvidia) && strings.HasPrefix(string(class), display) {
+			return true
+		}
+	}
+	return false
+}
+
+func (a *attempt) checkUp(ctx context.Context, checkup *Checkup, installed *Installed) (err error) {
+	if a.task.Lock, err = a.provider.Resolve(ctx, a.job, ""); err != nil {
+		return err
+	}
+	in, err := a.open(ctx, false)
+	if err != nil {
+		return err
+	}
+	defer in.Release()
+	checkup.Python = in.Python
+	finding, report, err := a.examine(ctx, in)
+	if err != nil {
+		return err
+	}
+	installed.Version = cmp.Or(report.Version, a.task.Lock.Resolved[matrix.AxisVersion])
+	installed.Built, installed.Loaded, installed.Code = report.Built, report.Loaded(), finding.Findings.Parts
+	if report.Version != "" {
+		installed.CUDABuild = &report.CUDABuild
+	}
+
+	// Faults in the order in which they tell most. A CPU build is one only beside a GPU.
+	gpus := a.worker.config.Machine.GPUs
+	var faults []matrix.Outcome
+	if finding.Outcome.Cause != matrix.CauseCPUOnlyBuild || len(gpus) > 0 {
+		faults = append(faults, finding.Outcome)
+	}
+	if len(gpus) == 0 && report.Done() && !framework.Define(installed.Name).NeedsGPU {
+		gpus, a.task.Environment.GPU = []bus.GPU{{Arch: matrix.CPU}}, false
+	}
+	tried := map[string]bool{}
+	for _, a.gpu = range gpus {
+		if tried[a.gpu.Arch] {
+			continue
+		}
+		tried[a.gpu.Arch] = true
+		outcome, err := (&cellTest{attempt: a, installation: in}).onHardware(ctx)
+		if err != nil {
+			return err
+		}
+		installed.Probes = append(installed.Probes, Probed{a.gpu.Arch, outcome})
+		if len(outcome.Loaded) > len(installed.Loaded) {
+			installed.Loaded = outcome.Loaded
+		}
+		if outcome.Verdict != matrix.Pass {
+			faults = append(faults, finding.Findings.Interpret(outcome, a.gpu.Arch))
+		} else if a.task.Environment.GPU {
+			finding.Findings.Fault = matrix.Outcome{} // The GPU has the last word.
+		}
+	}
+	installed.Diagnosis = firstFault(append([]matrix.Outcome{finding.Findings.Fault}, faults...))
+	return nil
+}
+
+func firstFault(outcomes []matrix.Outcome) diagnose.Diagnosis {
+	for _, outcome := range outcomes {
+		if outcome.Verdict != "" {
+			return diagnose.Of(outcome)
+		}
+	}
+	return diagnose.Diagnosis{Cause: matrix.CauseNone}
+}

@@ -1,0 +1,106 @@
+package inspect
+
+import (
+	"debug/elf"
+	"encoding/binary"
+	"fmt"
+	"io"
+
+	"github.com/gpumatrix/gpumatrix/matrix/cuda"
+)
+
+// The section .nv_fatbin is containers back to back, each a header and then entries,
+// each a header and then its code. NVIDIA does not document it. All is little-endian.
+//
+//	container: 0 u32 magic · 6 u16 header size · 8 u64 size of its entries
+//	entry:     0 u16 kind · 4 u32 header size · 8 u64 size of its code · 28 u32 architecture · 40 u64 flags
+const (
+	containerMagic  = 0xBA55ED50
+	containerHeader = 16
+	entryHeader     = 48 // the part that is read
+
+	kindPTX, kindSASS   = 1, 2
+	flagChip, flagKin   = 0x100000, 0x200000 // the suffixes a and f
+	largestArchitecture = 999
+
+	// maxHeaders is some fifty times what the largest libraries have.
+	maxHeaders = 1 << 20
+)
+
+type image struct {
+	kind   uint16
+	arch   uint32
+	suffix string
+}
+
+func (f *File) readFatbins(r *io.SectionReader, header elf.Section64) error {
+	section, err := part(r, header.Off, header.Size)
+	if err != nil {
+		return err
+	}
+	images, err := walk(section, &f.headers)
+	var code cuda.Code
+	for i := range images {
+		switch i.kind {
+		case kindSASS:
+			code.SASS = append(code.SASS, fmt.Sprintf("sm_%d%s", i.arch, i.suffix))
+		case kindPTX:
+			code.PTX = append(code.PTX, fmt.Sprintf("compute_%d%s", i.arch, i.suffix))
+		default:
+			code.Other = true
+		}
+	}
+	f.Code = f.With(code)
+	return err
+}
+
+// walk stops at anything that it does not understand, since a part of the code
+// could refute a cell that the whole would not.
+func walk(section *io.SectionReader, headers *int) (map[image]bool, error) {
+	images, order := map[image]bool{}, binary.LittleEndian
+	var buffer [entryHeader]byte
+	size := uint64(section.Size())
+	// end is that of the current container.
+	for at, end := uint64(0), uint64(0); at < size; {
+		if *headers++; *headers > maxHeaders {
+			return nil, damaged("it has too many pieces of GPU code")
+		}
+		n, _ := section.ReadAt(buffer[:], int64(at)) // A short read is caught below.
+		switch b := buffer[:n]; {
+		case at < end:
+			if n < entryHeader {
+				return nil, damaged("a piece of GPU code has no header")
+			}
+			own, code := uint64(order.Uint32(b[4:])), order.Uint64(b[8:])
+			if own < entryHeader || own > end-at || code > end-at-own || order.Uint32(b[28:]) > largestArchitecture {
+				return nil, damaged("a piece of GPU code makes no sense")
+			}
+			images[imageOf(b)] = true
+			at += own + code
+		case n >= containerHeader && order.Uint32(b) == containerMagic:
+			own, entries := uint64(order.Uint16(b[6:])), order.Uint64(b[8:])
+			if own < containerHeader || own > size-at || entries > size-at-own {
+				return nil, damaged("a container of GPU code makes no sense")
+			}
+			at, end = at+own, at+own+entries
+		case n > 0 && b[0] == 0:
+			at++ // A linker may pad between containers.
+		default:
+			return nil, damaged("its GPU code is in an unknown form")
+		}
+	}
+	return images, nil
+}
+
+func imageOf(header []byte) image {
+	i := image{kind: binary.LittleEndian.Uint16(header), arch: binary.LittleEndian.Uint32(header[28:])}
+	switch flags := binary.LittleEndian.Uint64(header[40:]); {
+	case i.kind != kindPTX && i.kind != kindSASS:
+		return image{}
+	case flags&flagChip != 0:
+		i.suffix = "a"
+	case flags&flagKin != 0:
+		i.suffix = "f"
+	}
+	return i
+}

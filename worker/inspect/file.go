@@ -1,0 +1,186 @@
+// Package inspect reads, with no GPU, which CUDA libraries a file needs and which GPUs
+// its code is for.
+//
+// Files are not trusted. Only headers are read, nothing is decompressed or run, and the
+// time and memory that a file can take are bounded. All functions are safe for concurrent use.
+package inspect
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"syscall"
+
+	"github.com/gpumatrix/gpumatrix/matrix/cuda"
+)
+
+// Bounds far above those of any real library. debug/elf has none, and inflates compressed sections.
+const (
+	maxSections     = 1 << 20
+	maxDynamicBytes = 64 << 10
+	maxStringBytes  = 16 << 10
+)
+
+// ErrNotELF means that a file is not a 64-bit Linux library, program or object.
+var ErrNotELF = errors.New("not a 64-bit ELF file")
+
+// gpuLibrary takes in libcublas and libnccl, but not libcurl or libnvme.
+var gpuLibrary = regexp.MustCompile(`^lib(cu(da|blas|dnn|dss|fft|file|pti|rand|solver|sparse|tensor)|` +
+	`nv(idia-|rtc|JitLink|ToolsExt|jpeg|infer|onnx|shmem|vm|cuvid|fatbin)|nccl|npp|magma)`)
+
+// File is what one file needs and holds.
+type File struct {
+	Path string `json:"path"`
+	// Needed is the GPU libraries that the loader must find before the file can be used.
+	Needed []string `json:"needed"`
+	cuda.Code
+
+	// searchPath is where the file itself tells the loader to look.
+	searchPath []string
+	// headers counts those read, across all its sections.
+	headers int
+}
+
+// Read inspects one file.
+func Read(path string) (File, error) {
+	// Without O_NONBLOCK, a named pipe would block the open.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return File{}, err
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return File{}, err
+	}
+	inspected, err := File{}, ErrNotELF
+	if info.Mode().IsRegular() {
+		inspected, err = parse(io.NewSectionReader(file, 0, info.Size()))
+	}
+	if inspected.Path = path; err != nil {
+		return inspected, fmt.Errorf("%s: %w", path, err)
+	}
+	return inspected, nil
+}
+
+func parse(r *io.SectionReader) (File, error) {
+	file := File{Needed: []string{}, Code: cuda.Code{}.With(cuda.Code{})}
+	var header elf.Header64
+	if binary.Read(r, binary.LittleEndian, &header) != nil || string(header.Ident[:len(elf.ELFMAG)]) != elf.ELFMAG ||
+		elf.Class(header.Ident[elf.EI_CLASS]) != elf.ELFCLASS64 || elf.Data(header.Ident[elf.EI_DATA]) != elf.ELFDATA2LSB {
+		return file, ErrNotELF
+	}
+	sections, names, err := readSections(r, header)
+	if err != nil {
+		return file, err
+	}
+	const fatbinName = ".nv_fatbin\x00"
+	name := make([]byte, len(fatbinName))
+	var seenDynamic bool
+	var fatbinBytes uint64
+	for _, section := range sections {
+		switch kind := elf.SectionType(section.Type); {
+		case kind == elf.SHT_DYNAMIC && !seenDynamic:
+			seenDynamic = true
+			err = file.readDynamic(r, section, sections)
+		case kind == elf.SHT_PROGBITS:
+			// __nv_relfatbin is for linking and is never loaded, so it does not count.
+			if n, _ := names.ReadAt(name, int64(section.Name)); string(name[:n]) != fatbinName {
+				continue
+			}
+			if fatbinBytes += section.Size; fatbinBytes > uint64(r.Size()) {
+				return file, damaged("its GPU code is larger than the file")
+			}
+			err = file.readFatbins(r, section)
+		}
+		if err != nil {
+			return file, err
+		}
+	}
+	return file, nil
+}
+
+func damaged(why string) error { return errors.New("damaged or cut short: " + why) }
+
+// part returns a range of the file, or an error if the file does not hold it.
+func part(r *io.SectionReader, offset, size uint64) (*io.SectionReader, error) {
+	if total := uint64(r.Size()); offset > total || size > total-offset {
+		return nil, damaged("a section lies past its end")
+	}
+	return io.NewSectionReader(r, int64(offset), int64(size)), nil
+}
+
+func readTable[T any](r *io.SectionReader, offset, count uint64) ([]T, error) {
+	table, err := part(r, offset, count*uint64(binary.Size(*new(T))))
+	if err != nil {
+		return nil, err
+	}
+	entries := make([]T, count)
+	return entries, binary.Read(table, binary.LittleEndian, entries)
+}
+
+func readSections(r *io.SectionReader, header elf.Header64) (sections []elf.Section64, names *io.SectionReader, err error) {
+	if header.Shoff == 0 {
+		return nil, nil, errors.New("its section table has been stripped, so its GPU code cannot be found")
+	}
+	if sections, err = readTable[elf.Section64](r, header.Shoff, 1); err != nil {
+		return nil, nil, err
+	}
+	// Numbers too large for the header are kept in the first section.
+	count, namesIndex := uint64(header.Shnum), uint64(header.Shstrndx)
+	if count == 0 {
+		count = sections[0].Size
+	}
+	if elf.SectionIndex(header.Shstrndx) == elf.SHN_XINDEX {
+		namesIndex = uint64(sections[0].Link)
+	}
+	if count > maxSections || namesIndex >= count {
+		return nil, nil, damaged("its section table makes no sense")
+	}
+	if sections, err = readTable[elf.Section64](r, header.Shoff, count); err != nil {
+		return nil, nil, err
+	}
+	names, err = part(r, sections[namesIndex].Off, sections[namesIndex].Size)
+	return sections, names, err
+}
+
+func (f *File) readDynamic(r *io.SectionReader, section elf.Section64, sections []elf.Section64) error {
+	if section.Size > maxDynamicBytes || int(section.Link) >= len(sections) {
+		return damaged("its dynamic section makes no sense")
+	}
+	entries, err := readTable[elf.Dyn64](r, section.Off, section.Size/uint64(binary.Size(elf.Dyn64{})))
+	if err != nil {
+		return err
+	}
+	table, err := part(r, sections[section.Link].Off, sections[section.Link].Size)
+	if err != nil {
+		return err
+	}
+	buffer := make([]byte, maxStringBytes)
+	for _, entry := range entries {
+		tag := elf.DynTag(entry.Tag)
+		if tag == elf.DT_NULL {
+			break
+		}
+		if tag != elf.DT_NEEDED && tag != elf.DT_RPATH && tag != elf.DT_RUNPATH {
+			continue
+		}
+		n, _ := table.ReadAt(buffer, int64(min(entry.Val, uint64(table.Size())))) // A short read leaves no NUL.
+		text, _, ended := bytes.Cut(buffer[:n], []byte{0})
+		switch {
+		case !ended:
+			return damaged("a name has no end")
+		case tag != elf.DT_NEEDED:
+			f.searchPath = strings.Split(string(text), ":")
+		case gpuLibrary.Match(text) && len(text) <= syscall.NAME_MAX:
+			f.Needed = append(f.Needed, string(text))
+		}
+	}
+	return nil
+}

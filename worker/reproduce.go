@@ -1,0 +1,138 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/gpumatrix/gpumatrix/internal/bus"
+	"github.com/gpumatrix/gpumatrix/internal/filelock"
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/worker/framework"
+	"github.com/gpumatrix/gpumatrix/worker/gpu"
+	"github.com/gpumatrix/gpumatrix/worker/process"
+)
+
+// Reproduction is a cell to enter again.
+type Reproduction struct {
+	// Task is the cell's test.
+	Task bus.Task
+	// Source fills a new folder with the user's own.
+	Source func(dir string) error
+	// Command is run in place of a shell, unless it is empty.
+	Command []string
+	// Watch follows the install, and Entering is called with what the user should know once it is over.
+	Watch    func(bus.Activity)
+	Entering func(notes []string)
+}
+
+// Reproduce gives this process's terminal to a shell or a command in a private copy of
+// a cell's environment, and returns its exit status.
+func Reproduce(ctx context.Context, config Config, r Reproduction) (status int, err error) {
+	w, err := newWorker(config)
+	if err != nil {
+		return 0, err
+	}
+	defer w.close()
+	w.watch = r.Watch
+	var card bus.GPU
+	if i := slices.IndexFunc(config.Machine.GPUs, func(gpu bus.GPU) bool { return gpu.Arch == r.Task.Cell.Axes[matrix.AxisArch] }); i >= 0 {
+		card = config.Machine.GPUs[i]
+	}
+	a := w.newAttempt(r.Task, card)
+	err = a.inScratch(func() error {
+		status, err = a.enter(ctx, r)
+		return err
+	})
+	return status, err
+}
+
+func (a *attempt) enter(ctx context.Context, r Reproduction) (status int, err error) {
+	var notes []string
+	if a.task.Environment.Provider == matrix.ProviderHost {
+		now, err := a.provider.Resolve(ctx, a.job, "")
+		if err != nil {
+			return 0, err
+		}
+		if now.ID != a.task.Lock.ID {
+			notes = append(notes, "This machine's packages have changed since the cell ran.")
+		}
+	}
+	in, err := a.open(ctx, true)
+	if err != nil {
+		return 0, err
+	}
+	defer in.Release()
+	if err := r.Source(a.sourceDir()); err != nil {
+		return 0, err
+	}
+	var holding *filelock.Lock
+	if a.gpu.UUID != "" {
+		a.job.Progress("waiting for the GPU", 0, 0)
+		if holding, err = gpu.Hold(ctx, a.gpu); err != nil {
+			return 0, err
+		}
+		defer holding.Release()
+	} else if a.task.Environment.GPU {
+		notes = append(notes, "This machine has no "+a.task.Cell.Axes[matrix.AxisArch]+", so no GPU is visible.")
+	}
+	steps, names, err := a.writeSteps(in.Python)
+	if err != nil {
+		return 0, err
+	}
+	variables := a.variables(in, process.Inherit("TERM"), holding)
+	variables.Prepend("PATH", steps)
+
+	// The command is looked up by bash, on the cell's own PATH.
+	args := append([]string{"-c", `exec "$@"`, "gpumatrix"}, r.Command...)
+	if len(r.Command) == 0 {
+		args, variables["PS1"] = []string{"--norc"}, `(`+a.task.Cell.ID+`) \W\$ `
+		if len(names) > 0 {
+			notes = append(notes, "The cell's steps are the commands "+strings.Join(names, ", ")+".")
+		}
+		notes = append(notes, "All here is a copy, and is removed when you exit.")
+	}
+	r.Entering(notes)
+	command := exec.CommandContext(ctx, "bash", args...)
+	command.Dir, command.Env = a.sourceDir(), variables.List()
+	command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if err = command.Run(); !errors.As(err, new(*exec.ExitError)) {
+		return 0, err
+	}
+	if ended := command.ProcessState.Sys().(syscall.WaitStatus); ended.Signaled() {
+		return 128 + int(ended.Signal()), nil
+	}
+	return command.ProcessState.ExitCode(), nil
+}
+
+// writeSteps makes a command of each step that the cell has.
+func (a *attempt) writeSteps(python string) (dir string, names []string, err error) {
+	dir = filepath.Join(a.job.Scratch, "steps")
+	quoted := func(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+	write := func(name, line string) {
+		names = append(names, name)
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), fmt.Appendf(nil, "#!/bin/sh\n%s\n", line), 0o700))
+	}
+	if err = os.Mkdir(dir, 0o700); a.task.Test.Setup != "" {
+		write("cell-setup", "CUDA_VISIBLE_DEVICES= exec bash -eo pipefail -c "+quoted(a.task.Test.Setup))
+	}
+	if name := a.task.Environment.Framework; name != "" {
+		script, writeErr := a.worker.work.probe()
+		mode := framework.ModeCPU
+		if err = errors.Join(err, writeErr); a.task.Environment.GPU {
+			mode = framework.ModeGPU
+		}
+		write("cell-probe", fmt.Sprintf(`cd "$TMPDIR" && exec env %s %s %s report.json %s %s`,
+			strings.Join(process.Variables(framework.ProbeVariables()).List(), " "), quoted(python), quoted(script), name, mode))
+	}
+	if a.task.Test.Run != "" {
+		write("cell-run", "exec bash -eo pipefail -c "+quoted(a.task.Test.Run))
+	}
+	return dir, names, err
+}
