@@ -134,7 +134,7 @@ func (n numbering) toolkits(number string) Toolkits {
 		return toolkits
 	}
 	// A library that lags behind its toolkit says nothing by a number newer than the table.
-	if lagging := n["10"].Common() == "" && n["10"].First != "" || n["12"].First != ""; lagging && version.CompareTo(number, "12") > 0 {
+	if _, lags := n["12"]; lags && version.CompareTo(number, "12") > 0 {
 		return Toolkits{}
 	}
 	return Toolkits{number, number}

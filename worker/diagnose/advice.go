@@ -16,7 +16,7 @@ var generalAdvice = map[matrix.Cause]string{
 	matrix.CauseCuDNNMissing:       "Install the cuDNN that the build was made for, and put its library folder on LD_LIBRARY_PATH (PATH on Windows).",
 	matrix.CauseCuDNNMismatch:      "Install the cuDNN that the build was made for, and take every other off LD_LIBRARY_PATH (PATH on Windows).",
 	matrix.CauseCUDAMismatch:       "Install the toolkit and all GPU packages for one and the same CUDA.",
-	matrix.CauseArchUnsupported:    "Install a build that has code for this GPU, or compile one for it.",
+	matrix.CauseArchUnsupported:    "Install a build that has code for this GPU, or compile one.",
 	matrix.CauseDriverTooOld:       "Update the NVIDIA driver, or install a build for an older CUDA.",
 	matrix.CauseDriverBroken:       "Check that nvidia-smi lists the GPU. If it does not, reboot, and then reinstall the NVIDIA driver.",
 	matrix.CauseCPUOnlyBuild:       "This build has no GPU support. Remove it, and install or compile the package's CUDA build.",
@@ -30,9 +30,11 @@ var generalAdvice = map[matrix.Cause]string{
 func advise(r *rule, facts Facts) string {
 	var sentences []string
 	say := func(parts ...string) { sentences = append(sentences, strings.Join(parts, "")) }
-	if toolkits := cuda.ToolkitsFor(facts.Arch); toolkits.Last != "" {
-		say(facts.Arch, " needs a build for CUDA ", toolkits.Last, " or older that still has code for it.")
-	} else if toolkits.First != "" {
+	switch toolkits := cuda.ToolkitsFor(facts.Arch); {
+	case r.advice == featureAdvice:
+	case toolkits.Last != "":
+		say(facts.Arch, " needs a build for CUDA ", toolkits.Last, " or older.")
+	case toolkits.First != "":
 		say(facts.Arch, " needs a build for CUDA ", toolkits.String(), ".")
 	}
 	if facts.NeedsCUDA != "" {

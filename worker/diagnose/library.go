@@ -1,7 +1,10 @@
 package diagnose
 
 import (
+	"bytes"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/matrix/cuda"
@@ -43,4 +46,88 @@ func MissingLibrary(fileName string) Diagnosis {
 		d.Advice = fmt.Sprintf("%s was not found, but it is no part of CUDA, cuDNN or the driver. Install the package that holds it, %s.", fileName, where)
 	}
 	return d
+}
+
+// library finds the name of the library that the phrase is about, or is "".
+func (s *spot) library(side side) string {
+	return s.knownLibrary[side].get(func() string { return s.findLibrary(side) })
+}
+
+func (s *spot) findLibrary(side side) string {
+	stretch, find := s.after(lead), firstLibrary
+	if side == before {
+		stretch, find = s.before(lead/2), lastLibrary
+	}
+	if !bytes.Contains(stretch, []byte("so")) && !bytes.Contains(stretch, []byte("ll")) && !bytes.Contains(stretch, []byte("LL")) {
+		return ""
+	}
+	name := find(string(stretch))
+	if bytes.IndexByte(stretch, '\n') < 0 {
+		return name
+	}
+	// A name that a wrap has cut is one of NVIDIA's again when joined. So may be a whole name with the next line's date.
+	joined := find(strings.ReplaceAll(string(stretch), "\n", ""))
+	if _, known := cuda.ParseLibrary(joined); known {
+		if _, wasKnown := cuda.ParseLibrary(name); !wasKnown || side == after && len(joined) < len(name)+4 {
+			return joined
+		}
+	}
+	return name
+}
+
+func endsWord(c rune) bool { return c > '~' || symbols[c] == 0 && !strings.ContainsRune(`._-+/\`, c) }
+
+// fillers may stand between a phrase and the library that it is about.
+var fillers = []string{
+	"a", "any", "cuda", "cudnn", "dependent", "dll", "dso", "dynamic", "file", "from", "lib", "library", "module",
+	"native", "nccl", "object", "of", "required", "shared", "the",
+}
+
+func firstLibrary(text string) string {
+	// A Windows path may hold spaces.
+	const mostPathWords = 5
+	pathWords := 0
+	for word := range strings.FieldsFuncSeq(text, endsWord) {
+		switch name := libraryName(word); {
+		case name != "":
+			return name
+		case strings.Contains(word, `\`):
+			pathWords = mostPathWords
+		case pathWords > 0:
+			pathWords--
+		case len(word) > 1 && !slices.Contains(fillers, strings.ToLower(word)):
+			return ""
+		}
+	}
+	return ""
+}
+
+func lastLibrary(text string) string {
+	for text != "" {
+		text = strings.TrimRightFunc(text, endsWord)
+		rest := strings.TrimRightFunc(text, func(c rune) bool { return !endsWord(c) })
+		if word := text[len(rest):]; !slices.Contains(fillers, strings.ToLower(word)) {
+			return libraryName(word)
+		}
+		text = rest
+	}
+	return ""
+}
+
+func libraryName(path string) string {
+	if name := strings.TrimRight(baseName(path), "."); strings.HasSuffix(name, ".so") || strings.Contains(name, ".so.") || isDLL(name) {
+		return name
+	}
+	return ""
+}
+
+func baseName(path string) string { return path[strings.LastIndexAny(path, `/\`)+1:] }
+
+func isDLL(name string) bool { return strings.EqualFold(name[max(len(name)-4, 0):], ".dll") }
+
+func searchPath(library string) string {
+	if isDLL(library) {
+		return "PATH"
+	}
+	return "LD_LIBRARY_PATH"
 }

@@ -18,8 +18,8 @@ type rule struct {
 	onLine [][]string
 	// notInWarning passes over lines that call themselves a warning or a note.
 	notInWarning bool
-	// beforeNumber asks for a number right after the phrase.
-	beforeNumber bool
+	// number, if set, must accept the number that follows the phrase.
+	number func(int) bool
 	// match must hold from the start of the phrase. It and facts, which is looked for from
 	// there and then before it, name their groups after facts: see note.
 	match, facts *regexp.Regexp
@@ -35,6 +35,38 @@ type rule struct {
 	shows sign
 	// The rule counts only if the log shows one of needs, and not if one of clearedBy comes after it.
 	needs, clearedBy sign
+}
+
+// isBackground reports whether the rule only gives facts.
+func (r *rule) isBackground() bool { return r.cause == "" && r.shows == 0 }
+
+// holds tests a rule where one of its phrases stands, the cheap tests first, and notes the facts that they yield.
+func (r *rule) holds(at *spot, conditions []condition, facts *Facts) bool {
+	if r.number != nil {
+		if n, ok := at.number(); !ok || !r.number(n) {
+			return false
+		}
+	}
+	if r.notInWarning && at.tone() == mild {
+		return false
+	}
+	if r.library != nil {
+		if facts.Library = at.library(r.side); facts.Library == "" || !r.library(facts.Library) {
+			return false
+		}
+	}
+	for _, c := range conditions {
+		if !at.meets(c) {
+			return false
+		}
+	}
+	if r.cause != "" && at.isQuoted() {
+		return false
+	}
+	if r.shows&(progressed|gpuWorked) != 0 && at.isPartOfFailure() {
+		return false
+	}
+	return r.match == nil || at.read(r.match, facts, true)
 }
 
 // rank decides between findings. Among equals the first in the log wins, as the rest tend to follow from it.
@@ -57,8 +89,8 @@ const (
 	loose
 	// symptom names a cause, but often follows from another.
 	symptom
-	// fault names the cause. It is the default.
-	fault
+	// A rule that gives no rank names the cause, and stands here.
+	_
 	// root is known to bring about the messages of other causes.
 	root
 )
@@ -90,6 +122,12 @@ const (
 func pattern(text string) *regexp.Regexp {
 	return regexp.MustCompile("(?i)" + strings.NewReplacer(" ", " ?", "VERSION", `\d+(?:\.\d+)*`).Replace(text))
 }
+
+func oneOf(numbers ...int) func(int) bool {
+	return func(n int) bool { return slices.Contains(numbers, n) }
+}
+
+func anyNumber(int) bool { return true }
 
 // rules are in no order that matters, but for two of one rank that one phrase sets off: the first wins.
 var rules = slices.Concat(libraryRules, versionRules, archRules, driverRules, machineRules, buildRules, packageRules, looseRules, courseRules)

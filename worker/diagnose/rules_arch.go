@@ -10,18 +10,19 @@ var archRules = []rule{
 	{
 		cause: matrix.CauseArchUnsupported, shows: gpuFailed,
 		says: []string{
-			"no kernel image is available", "NoKernelImageForDevice", "CUDA_ERROR_NO_BINARY_FOR_GPU", "invalid device function", "no binary for GPU",
-			"CUDNN_STATUS_ARCH_MISMATCH", "CUDNN_STATUS_NOT_SUPPORTED_ARCH_MISMATCH", "CUBLAS_STATUS_ARCH_MISMATCH", "CUSPARSE_STATUS_ARCH_MISMATCH",
-			"CUSOLVER_STATUS_ARCH_MISMATCH", "the function requires an architectural feature absent from the device",
-			"has no device code compatible with CUDA arch", "no kernel image available",
+			"no kernel image is available", "NoKernelImageForDevice", "CUDA_ERROR_NO_BINARY_FOR_GPU", "invalid device function",
+			"no binary for GPU", "CUDNN_STATUS_ARCH_MISMATCH", "CUDNN_STATUS_NOT_SUPPORTED_ARCH_MISMATCH", "CUBLAS_STATUS_ARCH_MISMATCH",
+			"CUSPARSE_STATUS_ARCH_MISMATCH", "CUSOLVER_STATUS_ARCH_MISMATCH",
+			"the function requires an architectural feature absent from the device", "has no device code compatible with CUDA arch",
+			"no kernel image available",
 		},
 		unless: []string{"provided PTX was compiled"},
 		facts:  pattern(`compatible with CUDA arch (?P<arch>\d{2,3})0\b`),
 	},
-	{cause: matrix.CauseArchUnsupported, says: errorCode, match: numbered("209")},
+	{cause: matrix.CauseArchUnsupported, says: errorCode, number: oneOf(209)},
 	{
 		cause: matrix.CauseArchUnsupported, rank: symptom, shows: gpuFailed,
-		says: []string{"device kernel image is invalid", "CUDA_ERROR_INVALID_IMAGE", "cudaErrorInvalidKernelImage"},
+		says: []string{"device kernel image is invalid", "CUDA_ERROR_INVALID_IMAGE", "cudaErrorInvalidKernelImage", "invalid device symbol"},
 	},
 	{
 		cause: matrix.CauseArchUnsupported,
@@ -30,9 +31,12 @@ var archRules = []rule{
 			"is not defined for option 'gpu-name'", "is not defined for option 'gpu-architecture'", "does not support target 'sm",
 			"Unsupported CUDA architecture", "Unsupported SM", "is not supported by this TensorRT release", "Unsupported compute capability",
 			"This program was not compiled for SM", "is unsupported by this version of NVVM", "is not supported by NVVM",
-			"Mismatched GPU Architecture", "The GPU architecture in your current machine is",
+			"Mismatched GPU Architecture", "compiled without support for the current GPU architecture",
 		},
-		unless: []string{"Falling back to the CUDA driver for PTX compilation", "Relying on driver to perform ptx compilation"},
+		unless: []string{
+			"Falling back to the CUDA driver for PTX compilation", "Relying on driver to perform ptx compilation",
+			"We fallback to the NVIDIA driver",
+		},
 		facts:  pattern(`(?:'(?:sm|compute)_|arch \(|\bSM:? |capability:? )(?P<arch>\d\d?\.\d|\d{2,3})`),
 		advice: "Use a toolkit and a build that know this architecture, or take it out of the list of architectures to compile for.",
 	},
@@ -40,21 +44,23 @@ var archRules = []rule{
 		cause: matrix.CauseArchUnsupported,
 		says: []string{
 			"only supports Ampere GPUs or newer", "only supports Turing GPUs or newer", "is only supported on GPUs with compute capability",
-			"is not supported for the current GPU. Minimum capability", "requires .target sm_", "which is too old to be supported by the triton GPU compiler",
-			"requires compute capability", "requires GPU with compute capability", "requires device with capability", "not supported in this architecture",
-			"is only supported on CUDA devices with compute capability", "not supported on .target", "Your device is too old", "your GPU is too old",
-			"Expected compute capability", "engine plan file is generated on an incompatible device", "A GPU with NVIDIA Volta",
+			"is not supported for the current GPU. Minimum capability", "requires .target sm_",
+			"which is too old to be supported by the triton GPU compiler", "requires compute capability", "requires GPU with compute capability",
+			"requires device with capability", "not supported in this architecture", "is only supported on CUDA devices with compute capability",
+			"not supported on .target", "Your device is too old", "your GPU is too old", "Expected compute capability",
+			"engine plan file is generated on an incompatible device", "A GPU with NVIDIA Volta",
 		},
 		unlessLine: []string{"skip", "falling back", "fall back"}, notInWarning: true, clearedBy: gpuWorked | progressed,
 		facts:  pattern(`(?:has compute capability|Current capability:|device is of CUDA capability|GPU has capability \(|on \.target 'sm_) (?P<arch>\d\d?(?:\.|, )\d|\d{2,3})`),
-		advice: "This feature has no code for this GPU. Turn it off, or use a GPU that the message allows.",
+		advice: featureAdvice,
 	},
 	{
 		// These come before any kernel has run, and the run may yet succeed.
 		cause: matrix.CauseArchUnsupported, rank: warning, clearedBy: gpuWorked | progressed,
 		says: []string{
-			"is not compatible with the current PyTorch installation", "PyTorch no longer supports this GPU", "cuda capability supported by this version of PyTorch",
-			"which is of compute capability (CC)", "The minimum required Cuda capability is", "CUDA GPU is too old", "requires CUDA_VERSION >=",
+			"is not compatible with the current PyTorch installation", "PyTorch no longer supports this GPU",
+			"cuda capability supported by this version of PyTorch", "which is of compute capability (CC)",
+			"The minimum required Cuda capability is", "CUDA GPU is too old", "requires CUDA_VERSION >=",
 			"which may not yet be supported in this version of the container", "which is not yet supported in this version of the container",
 			"is not compatible with Paddle installation with arch",
 		},
@@ -63,7 +69,10 @@ var archRules = []rule{
 	{
 		// The driver compiles PTX instead, which mostly works.
 		cause: matrix.CauseArchUnsupported, rank: suspect, needs: gpuFailed,
-		says:  []string{"was not built with CUDA kernel binaries compatible with", "ptxas does not support CC", "is not a recognized processor for this target"},
+		says: []string{
+			"was not built with CUDA kernel binaries compatible with", "ptxas does not support CC",
+			"is not a recognized processor for this target",
+		},
 		facts: capability,
 	},
 	{
@@ -77,3 +86,6 @@ var archRules = []rule{
 	},
 	{exactly: []string{"major:"}, match: pattern(`major: (?P<arch>\d+ minor: \d)`)},
 }
+
+// featureAdvice is for a GPU that no other build would help.
+const featureAdvice = "This feature has no code for this GPU. Turn it off, or use a GPU that the message allows."

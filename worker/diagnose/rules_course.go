@@ -5,21 +5,26 @@ import "github.com/gpumatrix/gpumatrix/matrix"
 // courseRules tell a run that failed from one that went well, whatever the cause.
 var courseRules = []rule{
 	{
+		// Every later CUDA call fails too, and cuBLAS blames memory.
+		cause: matrix.CauseUnknown, shows: failed, exactly: []string{"Assertion `"}, with: []string{"0,0] Assertion"},
+		advice: programBug,
+	},
+	{
 		cause: matrix.CauseUnknown, rank: vague, shows: failed,
 		says: []string{
 			"device-side assert triggered", "an illegal memory access was encountered", "CUDA_ERROR_ILLEGAL_ADDRESS", "cudaErrorIllegalAddress",
 			"misaligned address", "an illegal instruction was encountered", "CUDA_ERROR_ASSERT", "Warp Exception", "MMU Fault",
 		},
-		advice: "A kernel did something that is not allowed. That is mostly a bug in the program, such as an index out of range: " +
-			"run it again with CUDA_LAUNCH_BLOCKING=1, or under compute-sanitizer.",
+		advice: programBug,
 	},
 	{
 		cause: matrix.CauseUnknown, rank: vague, shows: failed | gpuFailed,
 		says: []string{
-			"Could not create cudnn handle", "Failed to get convolution algorithm", "DNN library initialization failed", "DNN library is not found",
-			"CUDNN_STATUS_NOT_INITIALIZED", "CUDNN_STATUS_INTERNAL_ERROR", "CUDNN_STATUS_EXECUTION_FAILED", "CUDNN_STATUS_MAPPING_ERROR",
-			"CUBLAS_STATUS_NOT_INITIALIZED", "CUBLAS_STATUS_EXECUTION_FAILED", "CUBLAS_STATUS_INTERNAL_ERROR", "CUFFT_INTERNAL_ERROR", "CUSOLVER_STATUS_INTERNAL_ERROR",
-			"unable to find an engine to execute", "Unable to find a valid cuDNN algorithm", "Blas GEMM launch failed", "failed to create cublas handle",
+			"Could not create cudnn handle", "Failed to get convolution algorithm", "DNN library initialization failed",
+			"DNN library is not found", "CUDNN_STATUS_NOT_INITIALIZED", "CUDNN_STATUS_INTERNAL_ERROR", "CUDNN_STATUS_EXECUTION_FAILED",
+			"CUDNN_STATUS_MAPPING_ERROR", "CUBLAS_STATUS_NOT_INITIALIZED", "CUBLAS_STATUS_EXECUTION_FAILED", "CUBLAS_STATUS_INTERNAL_ERROR",
+			"CUFFT_INTERNAL_ERROR", "CUSOLVER_STATUS_INTERNAL_ERROR", "unable to find an engine to execute",
+			"Unable to find a valid cuDNN algorithm", "Blas GEMM launch failed", "failed to create cublas handle",
 		},
 		clearedBy: progressed,
 		advice: "A CUDA library failed without saying why. It does so when GPU memory is short, and when CUDA, cuDNN and the build do not match. " +
@@ -28,12 +33,15 @@ var courseRules = []rule{
 	{
 		cause: matrix.CauseUnknown, rank: vague, shows: failed | gpuFailed, clearedBy: gpuWorked | progressed,
 		says: []string{
-			"CUDA error:", "CUDA_ERROR_INVALID", "CUDA_ERROR_LAUNCH", "CUDA_ERROR_NOT", "cudaErrorLaunch", "cudaErrorInvalid", "CUDA failure", "CUDA runtime error",
-			"cuDNN error", "cuBLAS error", "unspecified launch failure", "a PTX JIT compilation failed", "NCCL error", "JIT compilation failed", "NVRM: Xid",
-			"Failed to create CUDAExecutionProvider", "Unable to initialize backend 'cuda'", "Skipping registering GPU devices", "NVRTC_ERROR",
-			"Attempting to deserialize object on a CUDA device", "Torch is not able to use GPU", "collective operation timeout", "ptxas fatal", "nvcc fatal",
+			"CUDA_ERROR_INVALID", "CUDA_ERROR_LAUNCH", "CUDA_ERROR_NOT", "cudaErrorLaunch", "cudaErrorInvalid", "CUDA failure",
+			"CUDA runtime error", "cuDNN error", "cuBLAS error", "unspecified launch failure", "a PTX JIT compilation failed", "NCCL error",
+			"JIT compilation failed", "NVRM: Xid", "Failed to create CUDAExecutionProvider", "Unable to initialize backend 'cuda'",
+			"Skipping registering GPU devices", "NVRTC_ERROR", "Attempting to deserialize object on a CUDA device",
+			"Torch is not able to use GPU", "collective operation timeout", "Cannot select: intrinsic %llvm.nvvm", "No operator found for",
+			"out of resource: shared memory", "ptxas fatal", "nvcc fatal",
 		},
-		unlessLine: []string{"no error"},
+		exactly:    []string{"CUDA error", "CUDA Error", "Cuda error", "Cuda Error", "cuda error"},
+		unlessLine: []string{"no error"}, unless: []string{"Relying on driver to perform ptx compilation", "We fallback to the NVIDIA driver"},
 	},
 	{
 		cause: matrix.CauseUnknown, rank: vague, shows: failed | importFailed, clearedBy: gpuWorked | progressed,
@@ -42,9 +50,10 @@ var courseRules = []rule{
 	{
 		cause: matrix.CauseUnknown, rank: bare, shows: failed,
 		says: []string{
-			"Segmentation fault", "core dumped", "terminate called", "Fatal Python error", "Windows fatal exception", "Check failed:", "Failed building wheel", "Error response from daemon", "build stopped: subcommand failed",
-			"Kernel died", "stack smashing detected", "free(): invalid pointer", "double free or corruption", "panicked at",
-			"short test summary info FAILED", "Exception in thread \"main\"",
+			"Segmentation fault", "core dumped", "terminate called", "Fatal Python error", "Windows fatal exception", "Check failed:",
+			"Failed building wheel", "Error response from daemon", "build stopped: subcommand failed", "Kernel died", "stack smashing detected",
+			"free(): invalid pointer", "double free or corruption", "panicked at", "short test summary info FAILED",
+			"Exception in thread \"main\"",
 		},
 		exactly:    []string{"Killed", "Aborted", "##[error]", "FAILED", "SIGSEGV", "SIGABRT", "SIGKILL", "Bus error"},
 		unlessLine: []string{"0 FAILED", "FAILED: 0", "handler"},
@@ -56,12 +65,16 @@ var courseRules = []rule{
 	},
 	{
 		cause: matrix.CauseUnknown, rank: bare, shows: failed, clearedBy: gpuWorked | progressed | installed,
-		exactly: []string{"Error:", "Exception:", "error:", "ERROR:", "ERROR]", " ERROR ", "Error in ", "FATAL", "[Fatal]", "fatal:", "panic:", "CMake Error", "] Error 1", "] Error 2", "AssertionError"},
-		unlessLine: []string{
-			"dlerror", "dependency resolver", "Unable to initialize backend", "ignored", "no error", "error: 0", "mean", "test error", "train error",
-			"validation error", "max error", "relative error", "absolute error", "squared error",
+		exactly: []string{
+			"Error:", "Exception:", "ERROR:", "ERROR]", " ERROR ", "Error in ", "FATAL", "[Fatal]", "fatal:", "panic:", "CMake Error",
+			"] Error 1", "] Error 2", "AssertionError",
 		},
-		notInWarning: true, unless: []string{"Plan failed with a cudnnException"},
+		unlessLine: noFailure, notInWarning: true, unless: []string{"Plan failed with a cudnnException"},
+	},
+	{
+		cause: matrix.CauseUnknown, rank: bare, shows: failed, clearedBy: gpuWorked | progressed | installed,
+		exactly: []string{"error:"}, notInWarning: true,
+		unlessLine: append([]string{"dlerror", "mean", "max error", "test error", "train error", "validation error"}, noFailure...),
 	},
 	{
 		cause: matrix.CauseUnknown, rank: heading, shows: failed, clearedBy: gpuWorked | progressed | installed,
@@ -71,9 +84,10 @@ var courseRules = []rule{
 		shows: gpuWorked,
 		says: []string{
 			"PaddlePaddle works well on 1 GPU", "Result = PASS", "Test PASSED", "PASSED TensorRT.trtexec",
-			"Applied providers: ['CUDAExecutionProvider'", "Graph capturing finished",
-			"[PhysicalDevice(name='/physical_device:GPU", "CudaDevice(id=", "cuda(id=0)", "device='cuda:0')",
+			"Applied providers: ['CUDAExecutionProvider'", "Graph capturing finished", "[PhysicalDevice(name='/physical_device:GPU",
+			"CudaDevice(id=", "cuda(id=0)",
 		},
+		exactly: []string{"device='cuda:0')"},
 	},
 	{shows: gpuWorked, says: []string{"Created device /", "Created TensorFlow device"}, match: pattern(`[a-z (]+\S*(?:device: GPU|gpu:)`)},
 	{shows: gpuWorked, says: []string{"inference compute"}, with: []string{"library=cuda"}},
@@ -81,14 +95,31 @@ var courseRules = []rule{
 	{
 		shows: progressed,
 		says: []string{
-			"ms/step", "us/step", "s/step - ", "Training complete", "Training completed", "Training finished", "Finished training", "tokens per second",
-			"Application startup complete", "llama runner started in", "HTTP/1.1\" 200 OK",
-			"Prompt executed successfully", "Running on local URL", "Uvicorn running on", "All tests passed", "train_runtime",
+			"ms/step", "us/step", "s/step - ", "Training complete", "Training completed", "Training finished", "Finished training",
+			"tokens per second", "Application startup complete", "llama runner started in", "HTTP/1.1\" 200 OK", "Prompt executed successfully",
+			"Running on local URL", "Uvicorn running on", "All tests passed", "train_runtime",
 		},
 		exactly:    []string{" passed in", "100%|"},
 		unlessLine: []string{"failed"},
 	},
-	{shows: progressed, says: []string{"loss", "accuracy", "perplexity"}, beforeNumber: true},
+	{shows: progressed, says: []string{"loss", "accuracy", "perplexity"}, number: anyNumber},
 	{shows: installed, says: []string{"Successfully installed", "Executing transaction: done", "Executing transaction: ...working... done", "Transaction finished"}},
 	{shows: excused, says: []string{"Ignore above cudart dlerror", "this hides all GPUs"}},
+	{shows: excused, says: []string{"trying batch size", "Finished batch size finder", "retrying with", "attempting to recover from OOM", "skipping batch"}},
+	{
+		shows: gpuFailed,
+		says: []string{
+			"torch.cuda.is_available() is False", "torch.cuda.is_available(): False", "CUDA available: False", "CUDA is not available",
+			"Invalid CUDA 'device",
+		},
+	},
+}
+
+const programBug = "A kernel did something that is not allowed. That is mostly a bug in the program, such as an index out of range: " +
+	"run it again with CUDA_LAUNCH_BLOCKING=1, or under compute-sanitizer."
+
+// noFailure are the words of an error that is a measurement, or that the program goes on from.
+var noFailure = []string{
+	"dependency resolver", "Unable to initialize backend", "no error", "error: 0", "error: N/A", "error: none", "relative error",
+	"absolute error", "squared error",
 }

@@ -1,21 +1,12 @@
 package diagnose
 
-import (
-	"regexp"
-
-	"github.com/gpumatrix/gpumatrix/matrix"
-)
+import "github.com/gpumatrix/gpumatrix/matrix"
 
 // errorCode are the words that come before one of CUDA's error numbers.
 var errorCode = []string{
-	"CUDA error", "CUDA failure", "CUDA runtime error", "CUDA driver error", "cudaError", "cudaError_t", "CUDA initialization failure with error",
-	"cudaGetDeviceCount returned", "cudaGetDeviceCount failed", "cuInit", "cuda driver library init failure", "cudart init failure", "cudaSetDevice err",
-	"nvml vram init failure",
-}
-
-// numbered matches one of errorCode followed by one of the numbers.
-func numbered(numbers string) *regexp.Regexp {
-	return pattern(`[a-z_ ]{6,40}(?:\(0\))?[a-z :=(#\[]{0,24}?(?:` + numbers + `)(?:$|[^\w.]|\.\s|\.$)`)
+	"CUDA error", "CUDA failure", "CUDA runtime error", "CUDA driver error", "cudaError_t", "CUDA initialization failure",
+	"cudaGetDeviceCount returned", "cudaGetDeviceCount failed", "cuInit", "cuda driver library init failure", "cudart init failure",
+	"cudaSetDevice err", "nvml vram init failure", "CUDA driver API error", "CUresult", "CudaAPIError",
 }
 
 // driverRules are for a driver that is too old, is missing or does not work.
@@ -24,10 +15,10 @@ var driverRules = []rule{
 		cause: matrix.CauseDriverTooOld, shows: gpuFailed, clearedBy: gpuWorked,
 		says: []string{
 			"driver version is insufficient", "InsufficientDriver", "CUDA_ERROR_INSUFFICIENT_DRIVER", "driver on your system is too old",
-			"CallRequiresNewerDriver", "API call is not supported in the installed CUDA driver", "NVIDIA driver is too old", "CUDA driver is too old",
-			"NVIDIA driver too old", "Insufficient CUDA driver", "Driver does not support the required nvenc API version",
-			"unsatisfied condition: cuda>=", "but CUDA driver version is older", "please update your driver to a newer version",
-			"was detected and compatibility mode is UNAVAILABLE",
+			"CallRequiresNewerDriver", "API call is not supported in the installed CUDA driver", "NVIDIA driver is too old",
+			"CUDA driver is too old", "NVIDIA driver too old", "Insufficient CUDA driver",
+			"Driver does not support the required nvenc API version", "unsatisfied condition: cuda>=", "but CUDA driver version is older",
+			"please update your driver to a newer version", "was detected and compatibility mode is UNAVAILABLE",
 		},
 		facts: pattern(`found version (?P<driver>\d+)|condition: cuda>=(?P<cuda>VERSION)`),
 	},
@@ -47,7 +38,12 @@ var driverRules = []rule{
 		advice: "A compatibility libcuda that is newer than the driver was loaded, which this GPU does not allow. " +
 			"Update the driver (and reboot), or use an image for an older CUDA.",
 	},
-	{cause: matrix.CauseDriverTooOld, says: errorCode, match: numbered("35|36|222|804"), rank: symptom, clearedBy: gpuWorked},
+	{
+		// Triton compiles for the GPU at hand, with the ptxas that it ships.
+		cause: matrix.CauseDriverTooOld, says: []string{"Triton Error [CUDA]: device kernel image is invalid"},
+		advice: "Triton's compiler is of a newer CUDA than the driver. Update the driver, or set TRITON_PTXAS_PATH to an older ptxas.",
+	},
+	{cause: matrix.CauseDriverTooOld, says: errorCode, number: oneOf(35, 36, 222, 804), rank: symptom, clearedBy: gpuWorked},
 	{
 		cause: matrix.CauseDriverTooOld, says: []string{"undefined symbol: cu"}, match: pattern(`undefined symbol: (?-i:cu[A-Z])`),
 		advice: "The build calls a function that this driver's libcuda does not have. Update the driver, or install a build for an older CUDA.",
@@ -66,24 +62,29 @@ var driverRules = []rule{
 	{
 		cause: matrix.CauseDriverBroken, rank: root, shows: gpuFailed,
 		says: []string{
-			"driver/library version mismatch", "NVML_ERROR_LIB_RM_VERSION_MISMATCH", "LibRmVersionMismatch", "NVRM: API mismatch", "does not match DSO version",
-			"system has unsupported display driver", "SystemDriverMismatch", "RM has detected an NVML/RM version mismatch",
+			"driver/library version mismatch", "NVML_ERROR_LIB_RM_VERSION_MISMATCH", "LibRmVersionMismatch", "NVRM: API mismatch",
+			"does not match DSO version", "system has unsupported display driver", "SystemDriverMismatch",
+			"RM has detected an NVML/RM version mismatch",
 		},
 		advice: "The loaded kernel module and the driver's libraries are of different versions. Reboot after a driver update; " +
 			"in a container, remove a cuda-compat libcuda that is older than the host's driver.",
 	},
 	{
 		cause: matrix.CauseDriverBroken, shows: gpuFailed,
-		says:   []string{"system not yet initialized", "cudaErrorSystemNotReady", "CUDA_ERROR_SYSTEM_NOT_READY", "fabric manager NVIDIA GPU driver interface version"},
+		says: []string{
+			"system not yet initialized", "cudaErrorSystemNotReady", "CUDA_ERROR_SYSTEM_NOT_READY",
+			"fabric manager NVIDIA GPU driver interface version",
+		},
 		advice: "A machine with NVSwitch needs the Fabric Manager. Install and start nvidia-fabricmanager of exactly the driver's version.",
 	},
 	{
 		cause: matrix.CauseDriverBroken, shows: gpuFailed, clearedBy: gpuWorked,
 		says: []string{
-			"Found no NVIDIA driver", "couldn't communicate with the NVIDIA driver", "kernel driver does not appear to be running", "NVML_ERROR_DRIVER_NOT_LOADED",
-			"NVMLError_DriverNotLoaded", "nvml error: driver not loaded", "NVIDIA driver is not loaded", "CUDA driver library cannot be found",
-			"could not insert 'nvidia", "Module nvidia not found", "NVIDIA probe routine was not called", "NVIDIA probe routine failed", "No NVIDIA GPU found",
-			"Failed to load the NVIDIA kernel module", "Failed to initialize the NVIDIA kernel module", "Unable to load the kernel module 'nvidia.ko'",
+			"Found no NVIDIA driver", "couldn't communicate with the NVIDIA driver", "kernel driver does not appear to be running",
+			"NVML_ERROR_DRIVER_NOT_LOADED", "NVMLError_DriverNotLoaded", "nvml error: driver not loaded", "NVIDIA driver is not loaded",
+			"CUDA driver library cannot be found", "could not insert 'nvidia", "Module nvidia not found", "NVIDIA probe routine was not called",
+			"NVIDIA probe routine failed", "No NVIDIA GPU found", "Failed to load the NVIDIA kernel module",
+			"Failed to initialize the NVIDIA kernel module", "Unable to load the kernel module 'nvidia.ko'",
 			"NVIDIA-SMI couldn't find libnvidia-ml", "NVIDIA-SMI has failed", "CUDA driver not found", "libcuda.so cannot found",
 			"was unable to find libcuda.so DSO", "requires use of the NVIDIA open kernel modules", "GPU access blocked by the operating system",
 			"Bad return status for module build on kernel", "is not supported by the NVIDIA", "Nouveau kernel driver is currently in use",
@@ -94,36 +95,42 @@ var driverRules = []rule{
 		// Programs that do not need the GPU say these too, and go on.
 		cause: matrix.CauseDriverBroken, rank: warning, clearedBy: gpuWorked | progressed,
 		says: []string{
-			"Failed to initialize NVML", "NVML Shared Library Not Found", "The NVIDIA Driver was not detected", "RmInitAdapter failed", "rm_init_adapter failed",
+			"Failed to initialize NVML", "NVML Shared Library Not Found", "The NVIDIA Driver was not detected", "RmInitAdapter failed",
+			"rm_init_adapter failed", "but your CUDA device is not set properly", "Unable to dynamically load the \"cuda\" shared library",
 		},
 		exactly: []string{"No devices were found"},
 	},
 	{
 		cause: matrix.CauseDriverBroken, rank: suspect, needs: gpuFailed, clearedBy: gpuWorked | progressed,
-		says:   []string{"Could not find cuda drivers on your machine", "Can't initialize NVML", "nvidia-smi: command not found", "nvidia-smi: not found"},
+		says: []string{
+			"Could not find cuda drivers on your machine", "Can't initialize NVML", "nvidia-smi: command not found", "nvidia-smi: not found",
+		},
 		advice: noDriver,
 	},
 	{
 		cause: matrix.CauseDriverBroken, shows: gpuFailed,
 		says: []string{
 			"could not select device driver", "unknown or invalid runtime name: nvidia", "Unknown runtime specified nvidia",
-			"unresolvable CDI devices nvidia.com", "nvidia-container-cli: initialization error", "nvidia-container-cli: device error",
-			"nvidia-container-cli: detection error", "nvidia-container-cli: mount error", "failed to discover GPU vendor from CDI",
-			"nvidia-persistenced/socket: no such file", "WSL environment detected but no adapters were found",
+			"unresolvable CDI devices nvidia.com", "nvidia-container-cli: initialization error", "initialization error: driver error",
+			"nvidia-container-cli: device error", "nvidia-container-cli: detection error", "nvidia-container-cli: mount error",
+			"failed to discover GPU vendor from CDI", "nvidia-persistenced/socket: no such file",
+			"WSL environment detected but no adapters were found",
 		},
 		advice: "The container could not be given a GPU. Check that nvidia-smi works on the host, and that the NVIDIA Container Toolkit is installed and configured.",
 	},
 	{
 		cause: matrix.CauseDriverBroken, shows: gpuFailed, clearedBy: gpuWorked | excused,
 		says: []string{
-			"no CUDA-capable device is detected", "cudaErrorNoDevice", "CUDA_ERROR_NO_DEVICE", "No CUDA GPUs are available", "No visible GPU devices",
-			"no NVIDIA GPU device is present",
+			"no CUDA-capable device is detected", "cudaErrorNoDevice", "CUDA_ERROR_NO_DEVICE", "No CUDA GPUs are available",
+			"No visible GPU devices", "no NVIDIA GPU device is present",
 		},
-		advice: "CUDA sees no GPU. Check that nvidia-smi lists one, that CUDA_VISIBLE_DEVICES does not hide it, and that a container was given it.",
+		advice: noDevice,
 	},
 	{
 		cause: matrix.CauseDriverBroken, shows: gpuFailed,
-		says:   []string{"busy or unavailable", "cudaErrorDevicesUnavailable", "CUDA_ERROR_DEVICE_UNAVAILABLE", "exclusive-thread device already in use"},
+		says: []string{
+			"busy or unavailable", "cudaErrorDevicesUnavailable", "CUDA_ERROR_DEVICE_UNAVAILABLE", "exclusive-thread device already in use",
+		},
 		advice: "The GPU takes no more processes. See with nvidia-smi what holds it, and whether its compute mode is exclusive or prohibited.",
 	},
 	{
@@ -134,15 +141,17 @@ var driverRules = []rule{
 	{
 		cause: matrix.CauseDriverBroken, rank: symptom, shows: gpuFailed, clearedBy: gpuWorked | excused,
 		says: []string{
-			"CUDA unknown error", "CUDA error: unknown error", "cudaErrorUnknown", "CUDA_ERROR_UNKNOWN", "failed to initialize CUDA: unknown error",
-			"OS call failed or operation not supported on this OS", "cudaErrorOperatingSystem", "CUDA_ERROR_OPERATING_SYSTEM",
-			"CUDA driver initialization failed", "Unexpected error from cudaGetDeviceCount", "failed call to cuInit", "cuInit(0) failed", "cuInit failed",
-			"Error at driver init", "Call to cuInit results in",
+			"CUDA unknown error", "CUDA error: unknown error", "cudaErrorUnknown", "CUDA_ERROR_UNKNOWN", "cudaMalloc failed: unknown error",
+			"failed to initialize CUDA: unknown error", "OS call failed or operation not supported on this OS", "cudaErrorOperatingSystem",
+			"CUDA_ERROR_OPERATING_SYSTEM", "CUDA driver initialization failed", "Unexpected error from cudaGetDeviceCount",
+			"failed call to cuInit", "cuInit(0) failed", "cuInit failed", "Error at driver init",
+			"unknown error in function 'getCudaEnabledDeviceCount", "Call to cuInit results in",
 		},
 		// The driver is sound where a process was forked after it had used CUDA.
-		unlessLine: []string{"NOT_INITIALIZED", "initialization error"},
+		unlessLine: []string{"NOT_INITIALIZED", "initialization error", "out of memory"},
 	},
-	{cause: matrix.CauseDriverBroken, says: errorCode, match: numbered("34|46|100|303|304|802|803|999"), rank: symptom, clearedBy: gpuWorked | excused},
+	{cause: matrix.CauseDriverBroken, rank: warning, clearedBy: gpuWorked, says: []string{"ggml_cuda_init: failed to initialize CUDA"}},
+	{cause: matrix.CauseDriverBroken, says: errorCode, number: oneOf(34, 46, 100, 303, 304, 802, 803, 999), rank: symptom, clearedBy: gpuWorked | excused},
 	{says: []string{"Driver Version"}, match: pattern(`Driver Version: [\d.]+ CUDA Version: (?P<driver>VERSION)`)},
 	{says: []string{"Driver API Version"}, match: pattern(`Driver API Version: (?P<driver>VERSION), Runtime API Version: (?P<cuda>VERSION)`)},
 	{says: []string{"CUDA used to build PyTorch"}, match: pattern(`CUDA used to build PyTorch: (?P<cuda>VERSION)`)},
@@ -150,3 +159,5 @@ var driverRules = []rule{
 
 const noDriver = "No working NVIDIA driver was found. Install it and reboot (with Secure Boot, its module must be signed), " +
 	"or start the container with its GPUs (docker run --gpus all)."
+
+const noDevice = "CUDA sees no GPU. Check that nvidia-smi lists one, that CUDA_VISIBLE_DEVICES does not hide it, and that a container was given it."

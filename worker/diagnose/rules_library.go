@@ -11,22 +11,23 @@ import (
 // What loaders and frameworks say of a file that they cannot find, by where they put its name.
 var missingFile = [...][]string{
 	before: {
-		"cannot open shared object file", "not found", "was not found", "is not found", "is missing", "could not be found", "could not be loaded",
-		"cannot be found", "cannot be loaded", "No such file or directory", "is not configured correctly", "does not exist",
+		"cannot open shared object file", "not found", "was not found", "is not found", "is missing", "could not be found",
+		"could not be loaded", "cannot be found", "cannot be loaded", "No such file or directory", "is not configured correctly",
+		"does not exist", "is in your library path", "file too short", "invalid ELF header", "Kann die Shared-Object-Datei nicht",
+		"ne peut ouvrir le fichier d'objet", "no se puede abrir el archivo del objeto",
 	},
 	after: {
-		"could not dlopen", "couldn't open", "couldn't load",
-		"could not locate", "could not find", "couldn't find", "cannot find", "cannot load", "can't load", "failed to load", "unable to load",
-		"failed to open", "unable to open", "failed to dlopen", "error loading", "failure finding", "unable to dynamically load",
-		"the third-party dynamic library", "which depends on", "unable to find", "unable to locate", "failed to find",
-		"could not open", "could not load", "error loading shared library", "DllNotFoundException",
+		"could not dlopen", "couldn't open", "couldn't load", "could not locate", "could not find", "couldn't find", "cannot find",
+		"cannot load", "can't load", "failed to load", "unable to load", "failed to open", "unable to open", "failed to dlopen", "error loading",
+		"failure finding", "unable to dynamically load", "the third-party dynamic library", "which depends on", "unable to find",
+		"unable to locate", "failed to find", "could not open", "could not load", "error loading shared library", "DllNotFoundException",
 	},
 }
 
 // raised are the words of a load that ended the program, where another was only tried.
 var raised = []string{
-	"ImportError", "OSError", "RuntimeError", "NotFoundError", "ValueError", "Exception", "LinkError", "panicked",
-	"error while loading", "Could not load library", "in your library path", "Failed to load NCCL",
+	"ImportError", "OSError", "RuntimeError", "NotFoundError", "ValueError", "Exception", "LinkError", "panicked", "error while loading",
+	"Could not load library", "in your library path", "Failed to load NCCL",
 }
 
 // goesOn are the words of a program that does without what it could not load.
@@ -80,7 +81,7 @@ var libraryRules = slices.Concat(
 	missing(rule{cause: matrix.CauseDriverBroken, library: isKind(cuda.Driver, false), clearedBy: gpuWorked}),
 	missing(rule{
 		cause: matrix.CauseDriverBroken, library: isKind(cuda.Driver, true), clearedBy: gpuWorked | progressed, notInWarning: true,
-		with: append([]string{"nvidia-container", "NVIDIA-SMI", "NVMLError"}, raised...),
+		with: []string{"error", "exception", "NVIDIA-SMI"}, unlessLine: []string{"dlerror"},
 	}),
 	missing(rule{
 		cause: matrix.CauseCPUOnlyBuild, library: startsWith("libtorch_cuda.so", "libc10_cuda.so"), rank: symptom, notInWarning: true,
@@ -102,10 +103,11 @@ var unnamedLibraryRules = []rule{
 	{
 		cause: matrix.CauseCuDNNMissing, rank: symptom, clearedBy: gpuWorked,
 		says: []string{
-			"cannot load cudnn", "unable to load cuDNN", "could not load cudnn", "failed to load cudnn", "could not find cudnn", "cannot find cudnn",
-			"cudnn_dso_handle should not be null", "cuDNN is not installed", "cudnn library not found", "cudnn library is not found", "cuDNN could not be loaded",
-			"cudnn.h: No such file", "cannot open include file: 'cudnn", "cannot find -lcudnn", "could not find any cudnn", "could not find any libcudnn",
-			"CUDNN_STATUS_SUBLIBRARY_LOADING_FAILED", "cannot load symbol cudnn", "cudnn_version.h: No such file", "cuDNN is not available", "cuDNN is not enabled",
+			"cannot load cudnn", "unable to load cuDNN", "could not load cudnn", "failed to load cudnn", "could not find cudnn",
+			"cannot find cudnn", "cudnn_dso_handle should not be null", "cuDNN is not installed", "cudnn library not found",
+			"cudnn library is not found", "cuDNN could not be loaded", "cudnn.h: No such file", "cannot open include file: 'cudnn",
+			"cannot find -lcudnn", "could not find any cudnn", "could not find any libcudnn", "CUDNN_STATUS_SUBLIBRARY_LOADING_FAILED",
+			"cannot load symbol cudnn", "cudnn_version.h: No such file", "cuDNN is not available", "cuDNN is not enabled",
 		},
 		unlessLine: []string{"missing: CUDNN", "skip", "algorithm"},
 	},
@@ -117,13 +119,13 @@ var unnamedLibraryRules = []rule{
 		cause: matrix.CauseCUDALibraryMissing, rank: symptom, clearedBy: gpuWorked,
 		says: []string{
 			"libNVVM cannot be found", "library nvvm not found", "failed to open nvvm", "Missing libdevice file",
-			"Unable to load cuSPARSE", "Unable to load cuBLAS", "Unable to load cuSOLVER", "Unable to load cuFFT", "Unable to load cuPTI",
-			"CUDA runtime library not found",
-			"cuda_runtime.h: No such file", "cuda_runtime_api.h: No such file", "cuda.h: No such file", "cublas_v2.h: No such file", "cusparse.h: No such file",
-			"cannot open source file \"cuda_", "cannot open include file: 'cuda_runtime",
-			"cannot find -lcudart", "cannot find -lcublas", "cannot find -lcurand", "cannot find -lcusparse", "cannot find -lcufft", "cannot find -lnvrtc",
-			"CUDA_HOME environment variable is not set", "No CMAKE_CUDA_COMPILER could be found",
-			"Failed to auto-detect CUDA root", "Failed to find CUDA headers", "libdevice not found at", "No PTX compilation provider is available",
+			"nvrtc: error: failed to load builtins", "Unable to load cuSPARSE", "Unable to load cuBLAS", "Unable to load cuSOLVER",
+			"Unable to load cuFFT", "Unable to load cuPTI", "CUDA runtime library not found", "cuda_runtime.h: No such file",
+			"cuda_runtime_api.h: No such file", "cuda.h: No such file", "cublas_v2.h: No such file", "cusparse.h: No such file",
+			"cannot open source file \"cuda_", "cannot open include file: 'cuda_runtime", "cannot find -lcudart", "cannot find -lcublas",
+			"cannot find -lcurand", "cannot find -lcusparse", "cannot find -lcufft", "cannot find -lnvrtc",
+			"CUDA_HOME environment variable is not set", "No CMAKE_CUDA_COMPILER could be found", "Failed to auto-detect CUDA root",
+			"Failed to find CUDA headers", "libdevice not found at", "No PTX compilation provider is available",
 		},
 	},
 	{cause: matrix.CauseCUDALibraryMissing, rank: warning, clearedBy: gpuWorked, says: []string{"Cannot dlopen some GPU libraries"}},
@@ -131,13 +133,16 @@ var unnamedLibraryRules = []rule{
 		cause: matrix.CauseCUDALibraryMissing, rank: suspect, needs: failed, clearedBy: gpuWorked | progressed | installed,
 		says: []string{
 			"nvcc: command not found", "nvcc: not found", "nvcc not found", "nvcc was not found", "could not find nvcc", "failed to find nvcc",
-			"nvcc: No such file", "No such file or directory: 'nvcc'", "No such file or directory: '/usr/local/cuda/bin/nvcc'", "'nvcc' is not recognized",
-			"CUDA Toolkit not found", "Could NOT find CUDA", "Specify CUDA_TOOLKIT_ROOT_DIR", "libcudart.so not found", "CUDA_HOME does not exist",
+			"nvcc: No such file", "No such file or directory: 'nvcc'", "No such file or directory: '/usr/local/cuda/bin/nvcc'",
+			"'nvcc' is not recognized", "CUDA Toolkit not found", "Could NOT find CUDA", "Specify CUDA_TOOLKIT_ROOT_DIR",
+			"libcudart.so not found", "CUDA_HOME does not exist",
 		},
 	},
 	{
 		cause: matrix.CauseCUDALibraryMissing, rank: suspect, needs: gpuFailed,
-		says:   []string{"Can't find libdevice directory", "Couldn't invoke ptxas", "Couldn't find a suitable version of ptxas", "Failed to launch ptxas"},
+		says: []string{
+			"Can't find libdevice directory", "Couldn't invoke ptxas", "Couldn't find a suitable version of ptxas", "Failed to launch ptxas",
+		},
 		advice: "XLA needs the toolkit's compiler (ptxas and libdevice). Install cuda-nvcc for the build's CUDA, or set XLA_FLAGS=--xla_gpu_cuda_data_dir.",
 	},
 	{

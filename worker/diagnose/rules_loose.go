@@ -9,16 +9,18 @@ import (
 // The words in which any program may complain.
 var (
 	tooOld = []string{
-		"too old", "outdated", "insufficient", "older than", "lower than", "less than the minimum", "or newer", "or later", "or higher", "or above",
-		"and above", "at least", "minimum", "must be >=", "is required", "requires", "require", "please upgrade", "please update",
+		"too old", "outdated", "insufficient", "older than", "lower than", "less than the minimum", "or newer", "or later", "or higher",
+		"or above", "and above", "at least", "minimum", "must be >=", "is required", "requires", "require", "please upgrade", "please update",
+		"old release", "old version",
 	}
-	clashes     = []string{"mismatch", "mismatches", "mismatched", "does not match", "doesn't match", "do not match", "incompatible", "not compatible", "differs from"}
-	unsupported = []string{"unsupported", "not supported", "does not support", "doesn't support", "only supports", "only supported", "no longer supported"}
+	clashes     = []string{"mismatch", "mismatches", "mismatched", "does not match", "doesn't match", "do not match", "incompatible", "not compatible", "differs from", "unmatched"}
+	unsupported = []string{"unsupported", "not supported", "isn't supported", "does not support", "doesn't support", "only supports", "only supported", "no longer supported"}
 	absent      = []string{
-		"not found", "not be found", "could not find", "cannot find", "can't find", "unable to find", "failed to find", "not installed", "is missing",
-		"could not load", "cannot load", "unable to load", "failed to load", "not be loaded", "could not locate", "unable to locate",
+		"not found", "not be found", "could not find", "cannot find", "can't find", "unable to find", "failed to find", "not installed",
+		"is missing", "could not load", "cannot load", "unable to load", "failed to load", "not be loaded", "unable to dynamically load",
+		"could not locate", "unable to locate",
 	}
-	notAbsent = []string{"No module named", "algorithm", "engine", "symbol", "plan", "kernel image"}
+	notAbsent = []string{"No module named", "algorithm", "engine", "symbol", "plan", "kernel image", "cuda_driver.cc", "as a module"}
 	gpu       = []string{"CUDA", "GPU", "NVIDIA"}
 )
 
@@ -26,28 +28,28 @@ var (
 // Of two that one phrase sets off, the first wins.
 var looseRules = loosely([]rule{
 	{
-		cause: matrix.CauseArchUnsupported, says: slices.Concat(tooOld, clashes, unsupported, []string{"not compiled for", "not built for"}),
+		cause: matrix.CauseArchUnsupported, says: slices.Concat(tooOld, clashes, unsupported, []string{"not compiled for", "not built for", "without support for", "no support for"}),
 		onLine: [][]string{{
-			"compute capabilit", "CUDA capabilit", "device capabilit", "GPU arch", "CUDA arch", "SM version", "SM arch", "Ampere", "Hopper", "Turing GPU", "Volta", "Blackwell",
-			"sm_3", "sm_5", "sm_6", "sm_7", "sm_8", "sm_9", "sm_10", "sm_12",
+			"compute capabilit", "CUDA capabilit", "device capabilit", "GPU arch", "CUDA arch", "SM version", "SM arch", "Ampere", "Hopper",
+			"Turing GPU", "Volta", "Blackwell", "sm_3", "sm_5", "sm_6", "sm_7", "sm_8", "sm_9", "sm_10", "sm_12",
 		}},
 		facts: pattern(`(?:your|this|current|found|got|has)\b[a-z :(]{0,40}?(?:sm_?|compute_)?(?P<arch>\d\d?\.\d|\d{2,3})\b`),
 	},
 	{cause: matrix.CauseDriverBroken, says: clashes, onLine: [][]string{{"driver"}, {"kernel module", "NVML", "kernel version"}}},
 	{
 		cause: matrix.CauseDriverTooOld, says: slices.Concat(tooOld, []string{"newer driver", "update your", "upgrade your", "only supports"}),
-		onLine: [][]string{{"driver"}, gpu, {"version", "too old", "newer", "or later", "or higher"}},
+		onLine: [][]string{{"driver"}, gpu, {"version", "too old", "newer", "or later", "or higher"}}, unlessLine: []string{"cuda_driver.cc"},
 	},
 	{
 		cause: matrix.CauseCuDNNMismatch, says: slices.Concat(tooOld, clashes, unsupported),
-		onLine: [][]string{{"cuDNN version", "version of cuDNN", "cuDNN library", "cuDNN v", "cuDNN 5", "cuDNN 6", "cuDNN 7", "cuDNN 8", "cuDNN 9"}},
+		onLine: [][]string{{"cuDNN"}, {"version", "release", "cuDNN library", "cuDNN v", "cuDNN 5", "cuDNN 6", "cuDNN 7", "cuDNN 8", "cuDNN 9"}},
 		facts:  pattern(`(?:requires?|at least|compiled (?:with|against)|built (?:with|against)|expected) (?:cuDNN )?(?:version )?[>= v]*(?P<cudnn>VERSION)`),
 	},
 	{
 		cause: matrix.CauseCUDAMismatch, says: slices.Concat(tooOld, clashes, unsupported),
 		onLine: [][]string{{
-			"CUDA version", "version of CUDA", "CUDA toolkit", "CUDA runtime version", "CUDA major", "nvcc version", "ptxas version", "NVRTC version",
-			"CUDA 9", "CUDA 10", "CUDA 11", "CUDA 12", "CUDA 13", "CUDA 14",
+			"CUDA version", "version of CUDA", "CUDA toolkit", "CUDA runtime version", "CUDA major", "nvcc version", "ptxas version",
+			"NVRTC version", "CUDA 9", "CUDA 10", "CUDA 11", "CUDA 12", "CUDA 13", "CUDA 14",
 		}},
 		facts: pattern(`(?:requires?|at least|compiled (?:with|against|for)|built (?:with|against|for)) CUDA (?:toolkit )?(?:version )?[>= v]*(?P<cuda>VERSION)`),
 	},
@@ -64,17 +66,26 @@ var looseRules = loosely([]rule{
 		onLine: [][]string{{"CUDA driver", "NVIDIA driver", "GPU driver", "NVIDIA kernel module", "NVML", "dev/nvidia"}},
 	},
 	{
-		cause: matrix.CauseCPUOnlyBuild, onLine: [][]string{gpu}, unlessLine: []string{"TORCH_USE_CUDA_DSA", "map_location", "cuDNN", "TensorRT", "NCCL", "MPI"},
+		cause: matrix.CauseDriverBroken, advice: noDevice,
 		says: []string{
-			"not compiled with", "not built with", "not been compiled with", "not been built with", "compiled without", "built without", "support is not enabled",
-			"support not enabled", "not enabled in this build", "CPU-only build", "CPU-only version", "CPU version of", "recompile with", "rebuild with",
+			"GPU device not found", "CUDA device not found", "no GPU found", "no GPUs found", "no GPU detected", "no GPUs detected",
+			"no CUDA device", "no CUDA devices", "no CUDA capable", "no NVIDIA GPU", "no NVIDIA GPUs", "no usable GPU",
+		},
+	},
+	{
+		cause: matrix.CauseCPUOnlyBuild, onLine: [][]string{gpu}, unlessLine: []string{"NUMA", "TORCH_USE_CUDA_DSA", "map_location", "cuDNN", "TensorRT", "NCCL", "MPI"},
+		says: []string{
+			"not compiled with", "not built with", "not been compiled with", "not been built with", "compiled without", "built without",
+			"support is not enabled", "support not enabled", "not enabled in this build", "CPU-only build", "CPU-only version", "CPU version of",
+			"recompile with", "rebuild with",
 		},
 	},
 	{
 		cause: matrix.CauseOutOfMemory, onLine: [][]string{{"memory", "buffer", "bytes", "MiB", "GiB", "VRAM", "tensor"}},
 		says: []string{
-			"failed to allocate", "unable to allocate", "could not allocate", "cannot allocate", "can't allocate", "couldn't allocate", "allocation failed",
-			"not enough memory", "insufficient memory", "not enough free", "insufficient free", "not enough device", "insufficient device", "memory exhausted",
+			"failed to allocate", "unable to allocate", "could not allocate", "cannot allocate", "can't allocate", "couldn't allocate",
+			"allocation failed", "not enough memory", "insufficient memory", "not enough free", "insufficient free", "not enough device",
+			"insufficient device", "memory exhausted",
 		},
 		unlessLine: append([]string{"shared memory", "TLS block"}, triesAgain...),
 	},
@@ -88,7 +99,7 @@ var looseRules = loosely([]rule{
 func loosely(table []rule) []rule {
 	for i := range table {
 		r := &table[i]
-		r.rank, r.notInWarning, r.needs, r.clearedBy = loose, true, failed, gpuWorked|progressed|installed
+		r.rank, r.notInWarning, r.needs, r.clearedBy = loose, true, failed, gpuWorked|progressed|installed|excused
 		r.with = []string{"error", "exception", "fatal", "failed", "abort", "panic"}
 		r.unless = append([]string{"possible reasons", "possible causes", "this is benign", "this is not a failure"}, goesOn...)
 	}

@@ -8,26 +8,31 @@ var packageRules = []rule{
 		cause: matrix.CausePackageConflict, clearedBy: installed,
 		says: []string{
 			// pip, uv, Poetry, Pipenv, PDM and setuptools.
-			"have conflicting dependencies", "ResolutionImpossible", "The conflict is caused by", "Double requirement given", "No solution found when resolving",
-			"requirements are unsatisfiable", "version solving failed", "SolverProblemError", "Could not find a version that matches",
-			"There are incompatible versions in the resolved dependencies", "Unable to find a resolution", "ContextualVersionConflict", "pkg_resources.VersionConflict",
-			"Requirements contain conflicting", "resolution-too-deep",
+			"have conflicting dependencies", "ResolutionImpossible", "The conflict is caused by", "Double requirement given",
+			"No solution found when resolving", "requirements are unsatisfiable", "version solving failed", "SolverProblemError",
+			"Could not find a version that matches", "There are incompatible versions in the resolved dependencies",
+			"Unable to find a resolution", "ContextualVersionConflict", "pkg_resources.VersionConflict", "Requirements contain conflicting",
+			"resolution-too-deep",
 			// conda, mamba and pixi.
-			"UnsatisfiableError", "Encountered problems while solving", "Could not solve for environment specs", "The following packages are incompatible",
-			"were found to be incompatible with", "were found to be in conflict", "Cannot solve the request because of", "nothing provides",
+			"UnsatisfiableError", "Encountered problems while solving", "Could not solve for environment specs",
+			"The following packages are incompatible", "were found to be incompatible with", "were found to be in conflict",
+			"Cannot solve the request because of", "nothing provides",
 			// apt, dpkg, dnf and pacman.
-			"have unmet dependencies", "you have held broken packages", "E: Unmet dependencies", "dependency problems prevent", "which is also in package",
-			"Unable to satisfy dependencies", "conflicting requests", "none of the providers can be installed", "cannot install both",
-			"conflicts with file from package", "You could try using --skip-broken", "unresolvable package conflicts", "could not satisfy dependencies",
+			"have unmet dependencies", "you have held broken packages", "E: Unmet dependencies", "dependency problems prevent",
+			"which is also in package", "Unable to satisfy dependencies", "conflicting requests", "none of the providers can be installed",
+			"cannot install both", "conflicts with file from package", "You could try using --skip-broken", "unresolvable package conflicts",
+			"could not satisfy dependencies",
 		},
 		facts: pattern(`__cuda >=(?P<cuda>VERSION)`),
 	},
 	{
 		cause: matrix.CausePackageConflict, rank: symptom, clearedBy: installed,
 		says: []string{
-			"No matching distribution found for", "Could not find a version that satisfies the requirement", "PackagesNotFoundError", "ResolvePackageNotFound",
-			"requires a different Python", "Unable to find installation candidates for", "doesn't have a source distribution or wheel for the current platform",
+			"No matching distribution found for", "Could not find a version that satisfies the requirement", "PackagesNotFoundError",
+			"ResolvePackageNotFound", "requires a different Python", "Unable to find installation candidates for",
+			"doesn't have a source distribution or wheel for the current platform",
 		},
+		unless: []string{"connection broken", "NewConnectionError", "name resolution", "Could not fetch URL", "SSLError", "ProxyError"},
 		advice: "No release fits this Python, this platform and the indexes in use. Check the version's name, and which Pythons it was built for.",
 	},
 	{

@@ -1,9 +1,7 @@
 package diagnose
 
 import (
-	"bytes"
 	"math/bits"
-	"slices"
 )
 
 // reach is how far to either side of a phrase a rule can look.
@@ -15,6 +13,8 @@ type finding struct {
 	first, last int64
 	facts       Facts
 	evidence    string
+	// tone is the gravest in which it was said.
+	tone tone
 }
 
 type scanner struct {
@@ -26,10 +26,12 @@ type scanner struct {
 	findings []finding
 	// lastSign is where each sign was last seen.
 	lastSign [signCount]int64
+	// lastTrouble is the place of the last finding, and lastRelief that of the last sign that could clear one.
+	lastTrouble, lastRelief int64
+	at                      spot
 	// background holds facts from anywhere in the log, and disputed those on which it disagrees.
 	background, disputed Facts
 	backgroundReads      int
-	folded               []byte
 }
 
 func newScanner() *scanner {
@@ -45,9 +47,11 @@ func (s *scanner) scan(atEnd bool) {
 	for s.settled < limit {
 		state, n, found := s.phrases.advance(s.state, s.text[s.settled:limit])
 		s.state, s.settled = state, s.settled+n
+		s.at.end = 0 // The text may have moved since the last phrase.
 		for _, p := range found {
 			if start, ok := p.locate(s.text, s.settled); ok {
-				s.consider(p.rule, spot{s.text, start, s.settled})
+				s.at.move(s.text, start, s.settled)
+				s.consider(p.rule, &s.at)
 			}
 		}
 	}
@@ -58,32 +62,22 @@ func (s *scanner) scan(atEnd bool) {
 }
 
 // mostBackgroundReads keeps a log that lists its GPUs without end from being slow.
-const mostBackgroundReads = 2000
+const mostBackgroundReads = 500
 
-// consider applies a rule at one of its phrases, the cheap tests first.
-func (s *scanner) consider(index int, at spot) {
+// consider applies a rule at one of its phrases.
+func (s *scanner) consider(index int, at *spot) {
 	r, f := &rules[index], &s.findings[index]
-	background := r.cause == "" && r.shows == 0
-	if background && s.backgroundReads >= mostBackgroundReads {
+	if s.knows(r, f, at) {
 		return
 	}
-	// Only where a rule can be cleared, or clears or revives another, does a repeat matter.
-	if f.first != 0 && r.clearedBy == 0 && r.shows&^failed == 0 {
-		return
+	if r.isBackground() {
+		s.backgroundReads++
 	}
 	var facts Facts
-	if r.library != nil {
-		if facts.Library = at.library(r.side); facts.Library == "" || !r.library(facts.Library) {
-			return
-		}
-	}
-	if r.beforeNumber && !at.isBeforeNumber() || !s.meets(at, s.phrases.conditions[index]) || r.notInWarning && at.isInWarning() ||
-		r.cause != "" && at.isQuoted() || r.match != nil && !at.read(r.match, &facts, true) {
+	if !r.holds(at, s.phrases.conditions[index], &facts) {
 		return
 	}
-	if background {
-		s.backgroundReads++
-		at.read(r.facts, &facts, false)
+	if r.isBackground() {
 		s.remember(facts)
 		return
 	}
@@ -91,26 +85,26 @@ func (s *scanner) consider(index int, at spot) {
 	for signs := r.shows; signs != 0; signs &= signs - 1 {
 		s.lastSign[bits.TrailingZeros8(uint8(signs))] = f.last
 	}
+	if r.cause == "" && r.shows&gpuFailed == 0 {
+		s.lastRelief = f.last
+		return
+	}
+	s.lastTrouble, f.tone = f.last, max(f.tone, at.tone())
 	if f.first == 0 {
 		at.read(r.facts, &facts, false)
-		f.first, f.facts, f.evidence = f.last, facts, tidy(at.line(), " ")
+		f.first, f.facts, f.evidence = f.last, facts, at.evidence()
 	}
 }
 
-func (s *scanner) meets(at spot, conditions []condition) bool {
-	for i, c := range conditions {
-		switch {
-		case i > 0 && c.onLine == conditions[i-1].onLine:
-		case c.onLine:
-			s.folded = fold(s.folded[:0], at.line())
-		default:
-			s.folded = fold(s.folded[:0], at.near())
-		}
-		if slices.ContainsFunc(c.phrases, func(p []byte) bool { return bytes.Contains(s.folded, p) }) != c.wanted {
-			return false
-		}
+// knows reports whether a rule has nothing to add by holding once more. Only the order of trouble and relief counts.
+func (s *scanner) knows(r *rule, f *finding, at *spot) bool {
+	switch {
+	case r.isBackground():
+		return s.backgroundReads >= mostBackgroundReads
+	case f.first == 0:
+		return f.last > s.lastTrouble
 	}
-	return true
+	return f.last > s.lastRelief && at.tone() <= f.tone
 }
 
 func (s *scanner) remember(facts Facts) {

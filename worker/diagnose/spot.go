@@ -2,21 +2,50 @@ package diagnose
 
 import (
 	"bytes"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
-
-	"github.com/gpumatrix/gpumatrix/matrix/cuda"
-	"github.com/gpumatrix/gpumatrix/matrix/version"
 )
 
 // spot is where a phrase stands in the text.
 type spot struct {
 	text       []byte
 	start, end int
+	// Many rules may ask the same of one phrase, so the answers are kept.
+	foldedLine, foldedNear []byte
+	knownTone              memo[tone]
+	knownLibrary           [2]memo[string]
+}
+
+type memo[T any] struct {
+	value T
+	known bool
+}
+
+func (m *memo[T]) get(find func() T) T {
+	if !m.known {
+		m.value, m.known = find(), true
+	}
+	return m.value
+}
+
+func (s *spot) move(text []byte, start, end int) {
+	if start != s.start || end != s.end {
+		*s = spot{text: text, start: start, end: end, foldedLine: s.foldedLine[:0], foldedNear: s.foldedNear[:0]}
+	}
+}
+
+func (s *spot) meets(c condition) bool {
+	folded, stretch := &s.foldedNear, s.near
+	if c.onLine {
+		folded, stretch = &s.foldedLine, s.line
+	}
+	if len(*folded) == 0 {
+		*folded = fold(*folded, stretch())
+	}
+	return slices.ContainsFunc(c.phrases, func(p []byte) bool { return bytes.Contains(*folded, p) }) == c.wanted
 }
 
 // How far a message is taken to run before and after a phrase.
@@ -25,16 +54,16 @@ const (
 	trail = 300
 )
 
-func (s spot) before(n int) []byte { return s.text[max(s.start-n, 0):s.start] }
-func (s spot) after(n int) []byte  { return s.text[s.end:min(s.end+n, len(s.text))] }
+func (s *spot) before(n int) []byte { return s.text[max(s.start-n, 0):s.start] }
+func (s *spot) after(n int) []byte  { return s.text[s.end:min(s.end+n, len(s.text))] }
 
 // near is the text around the phrase, whatever its line breaks.
-func (s spot) near() []byte {
+func (s *spot) near() []byte {
 	return s.text[s.start-len(s.before(lead)) : s.end+len(s.after(trail))]
 }
 
 // line is the part of near on the phrase's own lines, in whole words.
-func (s spot) line() []byte {
+func (s *spot) line() []byte {
 	left, right := s.before(lead), s.after(trail)
 	if i := bytes.LastIndexByte(left, '\n'); i >= 0 {
 		left = left[i+1:]
@@ -49,6 +78,18 @@ func (s spot) line() []byte {
 	return s.text[s.start-len(left) : s.end+len(right)]
 }
 
+// evidence is the phrase's line, and with a line that only introduces the next, that one too.
+func (s *spot) evidence() string {
+	line := s.line()
+	if rest := s.after(trail); bytes.HasSuffix(bytes.TrimRight(line, " "), []byte(":")) {
+		if _, rest, found := bytes.Cut(rest, []byte("\n")); found {
+			next, _, _ := bytes.Cut(rest, []byte("\n"))
+			return tidy(slices.Concat(line, []byte(" "), next), " ")
+		}
+	}
+	return tidy(line, " ")
+}
+
 // A line break may stand for a space or, where a terminal wrapped the line, for nothing.
 var joints = []string{" ", ""}
 
@@ -57,201 +98,93 @@ func tidy(text []byte, joint string) string {
 }
 
 var (
-	openRaise = regexp.MustCompile(`^raise [\w.]+\((?:[\s\d>-]*f?(?:"[^"]+"|'[^']+'))*[\s\d>-]*f?(?:"[^"\n]*|'[^'\n]*)$`)
-	codeLine  = regexp.MustCompile(`^[\s\d>-]*(?:# |except |(?:el)?if (?:not )?["']|with pytest\.raises|msg = f?"|[$+] (?:grep|echo) )`)
-	testName  = regexp.MustCompile(`(?:\b[tT]est_|\b[tT]est[A-Z]|Test\.)[\w\[-]*$`)
+	openRaise  = regexp.MustCompile(`^raise [\w.]+\((?:[\s\d>-]*f?(?:"[^"]+"|'[^']+'))*[\s\d>-]*f?(?:"[^"\n]*|'[^'\n]*)$`)
+	codeStarts = []string{"# ", "except ", `if "`, "if '", `elif "`, "elif '", "with pytest.raises", `msg = "`, `msg = f"`, "$ grep ", "+ grep ", "+ echo "}
+	testName   = regexp.MustCompile(`(?:\b[tT]est_|\b[tT]est[A-Z]|Test\.)[\w\[-]*$`)
 )
 
 // isQuoted reports whether the phrase is in source code or in the name of a file or a test, and so did not happen.
-func (s spot) isQuoted() bool {
+func (s *spot) isQuoted() bool {
 	said, left := s.text[s.start:s.end], s.before(lead)
 	if bytes.IndexByte(said, '_') > 0 && len(bytes.TrimFunc(said, func(c rune) bool { return c == '_' || unicode.IsLower(c) })) == 0 {
 		return true
 	}
-	if i := bytes.LastIndex(left, []byte("raise ")); i >= 0 && openRaise.Match(left[i:]) {
+	if raise := []byte("raise "); bytes.Contains(left, raise) && openRaise.Match(left[bytes.LastIndex(left, raise):]) {
 		return true
 	}
 	line := left[bytes.LastIndexByte(left, '\n')+1:]
 	word := s.text[s.start-len(line)+bytes.LastIndexByte(line, ' ')+1 : s.start+1]
-	return len(line) < lead && codeLine.Match(line) || bytes.Contains(word, []byte("est")) && testName.Match(word)
+	code := bytes.TrimLeft(line, " >-0123456789")
+	return len(line) < lead && slices.ContainsFunc(codeStarts, func(start string) bool { return bytes.HasPrefix(code, []byte(start)) }) ||
+		bytes.Contains(word, []byte("est")) && testName.Match(word)
 }
 
-var (
-	mildLevels  = []string{"warn", "Warn", "WARN", "INFO", "DEBUG", "[W", "[I", ": W ", ": I ", "note:", "Note:", "-- "}
-	graveLevels = []string{"Error: ", "Exception: ", "ERROR ", "ERROR: "}
+// tone is how a line presents its message.
+type tone int
+
+const (
+	mild tone = iota
+	plain
+	thrown
 )
 
-// isInWarning goes by the last level named before the phrase on its line. A warning may quote an exception.
-func (s spot) isInWarning() bool {
+var toneMarks = [...][]string{
+	mild:   {"warn", "Warn", "WARN", "INFO", "DEBUG", "[W", "[I", ": W ", ": I ", "note:", "Note:", "NOTE:", "-- "},
+	plain:  {"ERROR ", "ERROR: "},
+	thrown: {"Error: ", "Exception: "},
+}
+
+// tone goes by the last mark before the phrase on its line, as a warning may quote an exception.
+func (s *spot) tone() tone { return s.knownTone.get(s.findTone) }
+
+func (s *spot) findTone() tone {
 	left := s.before(lead)
 	left = left[bytes.LastIndexByte(left, '\n')+1:]
-	last := func(levels []string) int {
-		place := -1
-		for _, level := range levels {
-			place = max(place, bytes.LastIndex(left, []byte(level)))
-		}
-		return place
+	if len(left) > 1 && (left[0] == 'W' || left[0] == 'I') && isDigit(left[1]) { // As glog writes it.
+		return mild
 	}
-	isGlog := len(left) > 1 && (left[0] == 'W' || left[0] == 'I') && isDigit(left[1])
-	return isGlog || last(mildLevels) > last(graveLevels)
-}
-
-func (s spot) isBeforeNumber() bool {
-	rest := bytes.TrimLeft(s.after(8), " :='\"\n")
-	return len(rest) > 0 && isDigit(rest[0])
-}
-
-// read notes the facts in a pattern's groups. Anchored, the pattern must start with the phrase.
-func (s spot) read(pattern *regexp.Regexp, facts *Facts, anchored bool) bool {
-	if pattern == nil {
-		return false
-	}
-	stretches := [][]byte{s.text[s.start : s.end+len(s.after(trail))], s.near()}
-	if anchored {
-		stretches = [][]byte{s.text[s.start : s.end+len(s.after(lead/2))]}
-	}
-	for _, stretch := range stretches {
-		for _, joint := range joints {
-			text := tidy(stretch, joint)
-			if groups := pattern.FindStringSubmatch(text); groups != nil && (!anchored || strings.HasPrefix(text, groups[0])) {
-				for i, name := range pattern.SubexpNames() {
-					if groups[i] != "" {
-						facts.note(name, groups[i])
-					}
-				}
-				return true
+	found, place := plain, -1
+	for t, marks := range toneMarks {
+		for _, mark := range marks {
+			if rest := left[place+1:]; bytes.Contains(rest, []byte(mark)) {
+				found, place = tone(t), place+1+bytes.LastIndex(rest, []byte(mark))
 			}
 		}
 	}
-	return false
+	return found
 }
 
-func (f *Facts) all() []*string {
-	return []*string{&f.Library, &f.NeedsCUDA, &f.NeedsCuDNN, &f.Arch, &f.DriverCUDA}
+// isPartOfFailure knows the progress bar that a dying program draws once more, and an exception that quotes a loss or a tensor.
+func (s *spot) isPartOfFailure() bool {
+	if line := s.line(); bytes.Contains(line, []byte("%|")) {
+		return !bytes.Contains(line, []byte("100%|"))
+	}
+	return s.tone() == thrown
 }
 
-// note takes the text of a pattern's group as the fact that the group is named after.
-func (f *Facts) note(group, text string) {
-	switch group {
-	case "library":
-		f.Library = text
-	case "cuda":
-		f.NeedsCUDA = cudaVersion(text)
-	case "driver":
-		f.DriverCUDA = cudaVersion(text)
-	case "cudnn":
-		f.NeedsCuDNN = cudnnVersion(text)
-	case "arch":
-		f.Arch, _ = cuda.ParseArch(dots.Replace(text))
-	}
-}
+// beforeNumbers may stand between a phrase and its number.
+var beforeNumbers = []string{"code", "err", "error", "failed", "returned", "status", "with"}
 
-var dots = strings.NewReplacer(", ", ".", ",", ".", "_", ".", " minor: ", ".")
-
-// cudaVersion reads 12.4, 12_4, the 124 of cu124, and the 12040 of the API.
-func cudaVersion(text string) string {
-	switch n, err := strconv.Atoi(text); {
-	case err != nil:
-		return version.Truncate(dots.Replace(text), 2)
-	case n >= 1000:
-		return fmt.Sprintf("%d.%d", n/1000, n%1000/10)
-	case n >= 50:
-		return fmt.Sprintf("%d.%d", n/10, n%10)
-	case n == 0:
-		return ""
+// number reads the number that follows the phrase, as in "(0) failed: 999", "(PCI:0:01): 79" and "in allocate: 2".
+func (s *spot) number() (n int, ok bool) {
+	rest := bytes.TrimPrefix(s.after(lead/4), []byte("(0)"))
+	if bytes.HasPrefix(bytes.TrimLeft(rest, " \n"), []byte("(PCI")) {
+		_, rest, _ = bytes.Cut(rest, []byte(")"))
 	}
-	return text
-}
-
-// cudnnVersion reads 8.5.0, (8, 5, 0), and the 8500 or 90100 of the API.
-func cudnnVersion(text string) string {
-	switch n, err := strconv.Atoi(text); {
-	case err != nil:
-		return dots.Replace(text)
-	case n >= 90000:
-		return fmt.Sprintf("%d.%d.%d", n/10000, n%10000/100, n%100)
-	case n >= 1000:
-		return fmt.Sprintf("%d.%d.%d", n/1000, n%1000/100, n%100)
-	}
-	return text
-}
-
-// library finds the name of the library that the phrase is about, or is "".
-func (s spot) library(side side) string {
-	stretch, find := s.after(lead), firstLibrary
-	if side == before {
-		stretch, find = s.before(lead/2), lastLibrary
-	}
-	if !bytes.Contains(stretch, []byte("so")) && !bytes.Contains(stretch, []byte("ll")) && !bytes.Contains(stretch, []byte("LL")) {
-		return ""
-	}
-	name := find(string(stretch))
-	if bytes.IndexByte(stretch, '\n') < 0 {
-		return name
-	}
-	// A name that a wrap has cut is one of NVIDIA's again when joined. So may be a whole name with the next line's date.
-	joined := find(strings.ReplaceAll(string(stretch), "\n", ""))
-	if _, known := cuda.ParseLibrary(joined); known {
-		if _, wasKnown := cuda.ParseLibrary(name); !wasKnown || side == after && len(joined) < len(name)+4 {
-			return joined
+	for isName := false; ; {
+		rest = bytes.TrimLeft(rest, " \n:=(#['\"")
+		word := rest[:len(rest)-len(bytes.TrimLeftFunc(rest, func(c rune) bool { return c <= '~' && symbols[c] != 0 }))]
+		rest = rest[len(word):]
+		if len(word) > 0 && isDigit(word[0]) {
+			n, err := strconv.Atoi(string(word))
+			if len(rest) > 1 && (rest[0] == '.' || rest[0] == '-') && isDigit(rest[1]) {
+				n = -1 // A fraction or a date is nobody's code.
+			}
+			return n, err == nil
 		}
-	}
-	return name
-}
-
-func endsWord(c rune) bool { return c > '~' || symbols[c] == 0 && !strings.ContainsRune(`._-+/\`, c) }
-
-// fillers may stand between a phrase and the library that it is about.
-var fillers = []string{
-	"a", "any", "cuda", "cudnn", "dependent", "dll", "dso", "dynamic", "file", "from", "lib", "library", "module",
-	"native", "nccl", "object", "of", "required", "shared", "the",
-}
-
-func firstLibrary(text string) string {
-	// A Windows path may hold spaces.
-	const mostPathWords = 5
-	pathWords := 0
-	for word := range strings.FieldsFuncSeq(text, endsWord) {
-		switch name := libraryName(word); {
-		case name != "":
-			return name
-		case strings.Contains(word, `\`):
-			pathWords = mostPathWords
-		case pathWords > 0:
-			pathWords--
-		case len(word) > 1 && !slices.Contains(fillers, strings.ToLower(word)):
-			return ""
+		if len(word) == 0 || !isName && string(word) != "in" && !slices.Contains(beforeNumbers, string(word)) {
+			return 0, false
 		}
+		isName = string(word) == "in"
 	}
-	return ""
-}
-
-func lastLibrary(text string) string {
-	for text != "" {
-		text = strings.TrimRightFunc(text, endsWord)
-		rest := strings.TrimRightFunc(text, func(c rune) bool { return !endsWord(c) })
-		if word := text[len(rest):]; !slices.Contains(fillers, strings.ToLower(word)) {
-			return libraryName(word)
-		}
-		text = rest
-	}
-	return ""
-}
-
-func libraryName(path string) string {
-	if name := strings.TrimRight(baseName(path), "."); strings.HasSuffix(name, ".so") || strings.Contains(name, ".so.") || isDLL(name) {
-		return name
-	}
-	return ""
-}
-
-func baseName(path string) string { return path[strings.LastIndexAny(path, `/\`)+1:] }
-
-func isDLL(name string) bool { return strings.EqualFold(name[max(len(name)-4, 0):], ".dll") }
-
-func searchPath(library string) string {
-	if isDLL(library) {
-		return "PATH"
-	}
-	return "LD_LIBRARY_PATH"
 }

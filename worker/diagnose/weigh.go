@@ -11,9 +11,9 @@ func (s *scanner) weigh() Diagnosis {
 	best, cleared := -1, -1
 	for i := range rules {
 		r, f := &rules[i], s.findings[i]
-		switch {
-		case f.first == 0 || r.cause == "" || r.needs != 0 && s.last(r.needs) == 0:
-		case s.last(r.clearedBy) > max(f.last, s.last(gpuFailed)):
+		switch needs, clearedBy := r.terms(f.tone); {
+		case f.first == 0 || r.cause == "" || needs != 0 && s.last(needs) == 0:
+		case s.last(clearedBy) > max(f.last, s.last(gpuFailed)):
 			if r.cause != matrix.CauseUnknown && s.outweighs(i, cleared) {
 				cleared = i
 			}
@@ -29,6 +29,23 @@ func (s *scanner) weigh() Diagnosis {
 		return Diagnosis{Cause: matrix.CauseNone, Facts: f.facts, Evidence: f.evidence, Advice: "The run went on after this warning, and the log shows no failure."}
 	}
 	return Diagnosis{Cause: matrix.CauseNone, Advice: "The log shows no failure."}
+}
+
+// terms are the rule's needs and clearedBy, as the tone of its message changes them.
+func (r *rule) terms(t tone) (needs, clearedBy sign) {
+	switch {
+	case t == thrown && r.cause != matrix.CauseUnknown:
+		// Other processes, and a server's other requests, go on after an exception.
+		return r.needs, r.clearedBy &^ progressed
+	case t != mild:
+		return r.needs, r.clearedBy
+	case r.cause == matrix.CauseOutOfMemory:
+		return cmp.Or(r.needs, failed), r.clearedBy | gpuWorked | progressed
+	case r.cause == matrix.CauseArchUnsupported || r.cause == matrix.CauseHostABI || r.cause == matrix.CauseUnknown:
+		return r.needs, r.clearedBy | gpuWorked | progressed
+	}
+	// After a warning of any other cause, progress may be on the CPU.
+	return r.needs, r.clearedBy | gpuWorked
 }
 
 // last is where any of the signs was last seen, or 0.
@@ -65,13 +82,4 @@ func (s *scanner) diagnosis(best int) Diagnosis {
 		f.facts.complete(Facts{NeedsCUDA: s.background.NeedsCUDA, DriverCUDA: s.background.DriverCUDA}, s.disputed)
 	}
 	return Diagnosis{Cause: r.cause, Facts: f.facts, Evidence: f.evidence, Advice: advise(r, f.facts)}
-}
-
-// complete fills in the facts that f lacks, but for the disputed.
-func (f *Facts) complete(from, disputed Facts) {
-	for i, fact := range f.all() {
-		if *fact == "" && *disputed.all()[i] == "" {
-			*fact = *from.all()[i]
-		}
-	}
 }
