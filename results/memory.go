@@ -11,9 +11,11 @@ import (
 // Memory is something that one run found and a later one may reuse: findings, or a pass.
 type Memory struct {
 	Findings matrix.Findings `json:"findings,omitzero"`
-	Pass     matrix.Outcome  `json:"pass,omitzero"`
-	At       time.Time       `json:"at"`
-	Logs     []string        `json:"logs,omitempty"`
+	// Build is that of the gpumatrix that made the findings.
+	Build string         `json:"build,omitempty"`
+	Pass  matrix.Outcome `json:"pass,omitzero"`
+	At    time.Time      `json:"at"`
+	Logs  []string       `json:"logs,omitempty"`
 }
 
 // MemoryChange stores a memory or, if that is nil, removes one.

@@ -47,9 +47,7 @@ func (r *run) key(e *environment, setting string, what ...any) string {
 	return matrix.Digest([]any{e.lock.ID, e.Environment, r.Run.Test.Env, setting, what})
 }
 
-func (r *run) findingsKey(e *environment, setting string) string {
-	return r.key(e, setting, "findings")
-}
+func (r *run) findingsKey(e *environment) string { return r.key(e, "", "findings") }
 
 func (r *run) probeKey(e *environment, setting string) string {
 	if e.Framework == "" || r.Run.Test.Setup != "" {
@@ -76,13 +74,12 @@ func (b *board) recallFor(r *run, key string) *results.Memory {
 	return memory
 }
 
-// recallFindings sets an environment's findings, if it has had them before.
+// recallFindings sets an environment's findings, if it has had them before. Just after a
+// restart no worker is known, and the run must find what it found the first time.
 func (b *board) recallFindings(r *run, e *environment) {
-	for _, setting := range b.settings(needOf(bus.KindPrepare, e, nil)) {
-		if memory := b.recallFor(r, r.findingsKey(e, setting)); memory != nil {
-			e.findings, e.recalled, e.logs = memory.Findings, true, append(e.logs, memory.Logs...)
-			return
-		}
+	memory, builds := b.recallFor(r, r.findingsKey(e)), b.settings(needOf(bus.KindPrepare, e, nil))
+	if memory != nil && (len(builds) == 0 || slices.Contains(builds, memory.Build)) {
+		e.findings, e.recalled, e.logs = memory.Findings, true, append(e.logs, memory.Logs...)
 	}
 }
 
@@ -130,7 +127,7 @@ func (b *board) remember(t *task, finding bus.Finding) {
 		b.batch.Memories = append(b.batch.Memories, results.MemoryChange{Key: key, Memory: memory})
 	}
 	if t.kind == bus.KindPrepare && !e.recalled && outcome.Verdict == "" && finding.Findings.Fault.Verdict == "" {
-		change(r.findingsKey(e, t.Setting), &results.Memory{Findings: finding.Findings})
+		change(r.findingsKey(e), &results.Memory{Findings: finding.Findings, Build: t.Setting})
 	}
 	if t.kind != bus.KindTest {
 		return

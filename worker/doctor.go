@@ -50,14 +50,14 @@ func Doctor(ctx context.Context, config Config) (Checkup, error) {
 		return Checkup{}, err
 	}
 	defer w.close()
-	checkup := Checkup{Diagnosis: machineDiagnosis(config.Machine), GPUs: append([]bus.GPU{}, config.Machine.GPUs...), Frameworks: []Installed{}}
+	checkup := Checkup{Diagnosis: machineDiagnosis(config.Machine), Python: config.Python, GPUs: append([]bus.GPU{}, config.Machine.GPUs...), Frameworks: []Installed{}}
 	var first diagnose.Diagnosis
 	for _, name := range matrix.Frameworks() {
 		a := w.newAttempt(bus.Task{Environment: matrix.Environment{
 			Recipe: matrix.Recipe{Provider: matrix.ProviderHost}, Platform: config.Machine.Platform, Framework: name, GPU: true,
 		}}, bus.GPU{})
 		installed := Installed{Name: name}
-		err := a.inScratch(func() error { return a.checkUp(ctx, &checkup, &installed) })
+		err := a.inScratch(func() error { return a.checkUp(ctx, &installed) })
 		if verdict := new(provider.Verdict); errors.As(err, &verdict) && verdict.Cause == matrix.CauseNoBuild {
 			continue
 		} else if err != nil {
@@ -86,7 +86,11 @@ func machineDiagnosis(machine bus.Machine) diagnose.Diagnosis {
 	case !limited && hasNVIDIACard():
 		return diagnose.Of(matrix.Error.Because(matrix.CauseDriverBroken, "the machine has an NVIDIA card, and nvidia-smi lists none"))
 	}
-	return diagnose.Diagnosis{Cause: matrix.CauseNone, Advice: "No NVIDIA GPU is visible here, so nothing was tried on one."}
+	advice := "No NVIDIA GPU is visible here, so nothing was tried on one."
+	if limited {
+		advice += " CUDA_VISIBLE_DEVICES is set, and may be hiding it."
+	}
+	return diagnose.Diagnosis{Cause: matrix.CauseNone, Advice: advice}
 }
 
 func hasNVIDIACard() bool {
@@ -102,7 +106,7 @@ func hasNVIDIACard() bool {
 	return false
 }
 
-func (a *attempt) checkUp(ctx context.Context, checkup *Checkup, installed *Installed) (err error) {
+func (a *attempt) checkUp(ctx context.Context, installed *Installed) (err error) {
 	if a.task.Lock, err = a.provider.Resolve(ctx, a.job, ""); err != nil {
 		return err
 	}
@@ -111,7 +115,6 @@ func (a *attempt) checkUp(ctx context.Context, checkup *Checkup, installed *Inst
 		return err
 	}
 	defer in.Release()
-	checkup.Python = in.Python
 	finding, report, err := a.examine(ctx, in)
 	if err != nil {
 		return err
@@ -128,7 +131,7 @@ func (a *attempt) checkUp(ctx context.Context, checkup *Checkup, installed *Inst
 	if finding.Outcome.Cause != matrix.CauseCPUOnlyBuild || len(gpus) > 0 {
 		faults = append(faults, finding.Outcome)
 	}
-	if len(gpus) == 0 && report.Done() && !framework.Define(installed.Name).NeedsGPU {
+	if len(gpus) == 0 && finding.Findings.Fault.Verdict == "" && !framework.Define(installed.Name).NeedsGPU {
 		gpus, a.task.Environment.GPU = []bus.GPU{{Arch: matrix.CPU}}, false
 	}
 	tried := map[string]bool{}
@@ -145,10 +148,11 @@ func (a *attempt) checkUp(ctx context.Context, checkup *Checkup, installed *Inst
 		if len(outcome.Loaded) > len(installed.Loaded) {
 			installed.Loaded = outcome.Loaded
 		}
-		if outcome.Verdict != matrix.Pass {
-			faults = append(faults, finding.Findings.Interpret(outcome, a.gpu.Arch))
-		} else if a.task.Environment.GPU {
+		switch onGPU := a.task.Environment.GPU; {
+		case outcome.Verdict == matrix.Pass && onGPU:
 			finding.Findings.Fault = matrix.Outcome{} // The GPU has the last word.
+		case outcome.Verdict != matrix.Pass && (onGPU || outcome.Verdict != matrix.Unverified):
+			faults = append(faults, finding.Findings.Interpret(outcome, a.gpu.Arch))
 		}
 	}
 	installed.Diagnosis = firstFault(append([]matrix.Outcome{finding.Findings.Fault}, faults...))
@@ -158,6 +162,9 @@ func (a *attempt) checkUp(ctx context.Context, checkup *Checkup, installed *Inst
 func firstFault(outcomes []matrix.Outcome) diagnose.Diagnosis {
 	for _, outcome := range outcomes {
 		if outcome.Verdict != "" {
+			if !outcome.Cause.InLogs() {
+				outcome.Cause = matrix.CauseUnknown // Its sentence still tells.
+			}
 			return diagnose.Of(outcome)
 		}
 	}

@@ -76,6 +76,9 @@ func describeCheckup(checkup worker.Checkup) string {
 		for _, probed := range installed.Probes {
 			p.field("probe", string(probed.Verdict)+" on "+probed.Arch)
 		}
+		if len(installed.Probes) == 0 && installed.Cause == matrix.CauseNone {
+			p.field("probe", "not run, as it needs a GPU")
+		}
 		if installed.Cause != matrix.CauseNone {
 			p.field("fault", string(installed.Cause))
 			p.field("evidence", installed.Evidence)

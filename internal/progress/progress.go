@@ -44,10 +44,17 @@ func New(out io.Writer, terminal bool, cells int, planning bool) *Display {
 	if terminal {
 		d.live = mpb.New(mpb.WithOutput(out), mpb.WithWidth(30))
 		d.out = d.live
+		lines := make([]mpb.BarFiller, mostActivities)
+		for i := range lines {
+			lines[i] = mpb.BarFillerFunc(func(w io.Writer, screen decor.Statistics) error {
+				_, err := io.WriteString(w, d.activityLine(i, screen.AvailableWidth))
+				return err
+			})
+		}
 		d.bar = d.live.AddBar(0,
 			mpb.PrependDecorators(decor.Elapsed(decor.ET_STYLE_GO)),
 			mpb.AppendDecorators(decor.Any(d.tally)),
-			mpb.BarExtender(mpb.BarFillerFunc(d.drawActivities), false))
+			mpb.BarBtmExtender(lines...))
 		d.bar.SetTotal(int64(cells), false)
 	}
 	return d
@@ -106,19 +113,16 @@ func (d *Display) tally(decor.Statistics) string {
 	return text
 }
 
-func (d *Display) drawActivities(w io.Writer, screen decor.Statistics) error {
+// activityLine is empty if there are not so many tasks.
+func (d *Display) activityLine(i, width int) string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	tasks := slices.Sorted(maps.Keys(d.activities))
-	for _, task := range tasks[:min(len(tasks), mostActivities)] {
-		activity, amount := d.activities[task], ""
-		if activity.Total > 0 {
-			amount = fmt.Sprintf(": %s of %s", humanize.Bytes(uint64(activity.Bytes)), humanize.Bytes(uint64(activity.Total)))
-		}
-		doing := runewidth.Truncate("  "+table.Printable(activity.Doing), screen.AvailableWidth-len(amount)-1, "…")
-		if _, err := fmt.Fprintln(w, doing+amount); err != nil {
-			return err
-		}
+	if i >= len(d.activities) {
+		return ""
 	}
-	return nil
+	activity, amount := d.activities[slices.Sorted(maps.Keys(d.activities))[i]], ""
+	if activity.Total > 0 {
+		amount = fmt.Sprintf(": %s of %s", humanize.Bytes(uint64(activity.Bytes)), humanize.Bytes(uint64(activity.Total)))
+	}
+	return runewidth.Truncate("  "+table.Printable(activity.Doing), width-len(amount)-1, "…") + amount + "\n"
 }

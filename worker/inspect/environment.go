@@ -157,6 +157,9 @@ func (in *inspection) version(axis string) string {
 func (in *inspection) follow(role matrix.Role, n need) {
 	path := in.Search.Find(n.soname, n.by)
 	if path == "" {
+		if loaded, _ := filepath.EvalSymlinks(n.by.Path); slices.Contains(n.by.Needed, n.soname) && slices.Contains(in.Report.Files, loaded) {
+			return // The import loaded the file, so the loader has found what we have not.
+		}
 		detail := fmt.Sprintf("%s needs %s, which the environment lacks", filepath.Base(n.by.Path), n.soname)
 		_, _ = fmt.Fprintln(in.log, detail)
 		if role == matrix.RoleRequired && in.findings.Fault.Verdict == "" {

@@ -23,7 +23,7 @@ const (
 	flagChip, flagKin   = 0x100000, 0x200000 // the suffixes a and f
 	largestArchitecture = 999
 
-	// maxHeaders is some fifty times what the largest libraries have.
+	// maxHeaders is some hundred times what the largest libraries have.
 	maxHeaders = 1 << 20
 )
 

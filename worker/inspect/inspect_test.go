@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -153,4 +154,18 @@ func FuzzFatbins(f *testing.F) {
 			t.Errorf("%d headers in %d bytes, %v, %v", headers, len(content), images, err)
 		}
 	})
+}
+
+func TestALibraryIsNotMissingIfTheImportLoadedWhatLinksToIt(t *testing.T) {
+	site, err := filepath.EvalSymlinks(t.TempDir())
+	testbed.Must(t, err)
+	own := site + "/torch/lib/libtorch_cuda.so"
+	testbed.Write(t, site+"/torch/__init__.py", "")
+	testbed.Write(t, own, testbed.Holding(t, "sm_70", "libcudart.so.99"))
+	stack := Stack{Framework: framework.Define(matrix.PyTorch), Sites: []string{site}}
+	notLoaded := Environment(stack, io.Discard).Fault
+	stack.Report.Files = []string{own}
+	if loaded := Environment(stack, io.Discard).Fault; notLoaded.Cause != matrix.CauseCUDALibraryMissing || loaded.Verdict != "" {
+		t.Errorf("not loaded: %+v; loaded: %+v", notLoaded, loaded)
+	}
 }

@@ -19,7 +19,7 @@ func NewSearch(prefix string, sites []string, variable func(string) string) Sear
 		dirs = append(dirs, glob(site, "nvidia/*/lib")...)
 		dirs = append(dirs, filepath.Join(site, "torch", "lib"))
 	}
-	for _, root := range []string{prefix, variable("CONDA_PREFIX"), variable("CUDA_HOME"), variable("CUDA_PATH")} {
+	for _, root := range []string{prefix, variable("CONDA_PREFIX"), variable("CUDA_HOME"), variable("CUDA_PATH"), "/usr/local/cuda"} {
 		if root != "" {
 			dirs = append(dirs, filepath.Join(root, "lib"), filepath.Join(root, "lib64"))
 			dirs = append(dirs, glob(root, "targets/*/lib")...)

@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// oldestMicromamba is the oldest on PATH that is used.
-	oldestMicromamba = "2.0"
+	// oldestMicromamba is the oldest on PATH that is used. Version 2.0 writes tokens into its cached index.
+	oldestMicromamba = "2.4"
 	maxReleaseBytes  = 64 << 20
 	releaseTimeout   = 10 * time.Minute
 )

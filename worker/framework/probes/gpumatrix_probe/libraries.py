@@ -72,7 +72,9 @@ def stack_files(packages: List[str]) -> List[str]:
         for folder in getattr(sys.modules.get(package), "__path__", [])
         if os.path.basename(folder) == package
     )
-    files.update(path for path in _mapped_files() if path.startswith(folders))
+    # conda keeps PyTorch's libraries outside its folder, and the process maps their real paths.
+    own = re.compile("/lib(" + "|".join(packages) + r")\w*\.so")
+    files.update(path for path in _mapped_files() if path.startswith(folders) or own.search(path))
     for module in list(sys.modules.values()):
         # Plain attribute access would wake lazy modules.
         path = _attributes(module).get("__file__")
