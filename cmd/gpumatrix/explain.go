@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -31,10 +30,7 @@ func explainCommand() *cobra.Command {
 		if format.name == formatText {
 			return printExplanation(os.Stdout, diagnosis)
 		}
-		encoder := json.NewEncoder(os.Stdout)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(diagnosis)
+		return table.WriteJSON(os.Stdout, diagnosis)
 	}
 	return command
 }

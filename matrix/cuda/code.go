@@ -122,9 +122,9 @@ func Compiles(toolkit, arch string) bool { return Toolkits{Last: ToolkitsFor(arc
 func ArchAdvice(arch string) string {
 	switch toolkits := ToolkitsFor(arch); {
 	case toolkits.Last != "":
-		return arch + " needs a build for CUDA " + toolkits.Last + " or older that still has code for it."
+		return arch + " needs a build for CUDA " + toolkits.Last + " or older, with code for it."
 	case toolkits.First != "":
-		return arch + " needs a build for CUDA " + toolkits.String() + " that has code for it."
+		return arch + " needs a build for CUDA " + toolkits.String() + ", with code for it."
 	}
 	return ""
 }

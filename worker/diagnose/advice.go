@@ -30,12 +30,8 @@ var generalAdvice = map[matrix.Cause]string{
 func advise(r *rule, facts Facts) string {
 	var sentences []string
 	say := func(parts ...string) { sentences = append(sentences, strings.Join(parts, "")) }
-	switch toolkits := cuda.ToolkitsFor(facts.Arch); {
-	case r.advice == featureAdvice:
-	case toolkits.Last != "":
-		say(facts.Arch, " needs a build for CUDA ", toolkits.Last, " or older.")
-	case toolkits.First != "":
-		say(facts.Arch, " needs a build for CUDA ", toolkits.String(), ".")
+	if advice := cuda.ArchAdvice(facts.Arch); advice != "" && r.advice != featureAdvice {
+		say(advice)
 	}
 	if facts.NeedsCUDA != "" {
 		floor := cuda.DriverFloor(facts.NeedsCUDA)

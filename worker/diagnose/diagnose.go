@@ -17,14 +17,7 @@ import (
 )
 
 // Facts are what a log shows beside the cause. What it does not show is empty.
-type Facts struct {
-	Library    string `json:"library,omitempty"`
-	NeedsCUDA  string `json:"needs_cuda,omitempty"`
-	NeedsCuDNN string `json:"needs_cudnn,omitempty"`
-	Arch       string `json:"arch,omitempty"`
-	// DriverCUDA is the newest CUDA that the installed driver supports.
-	DriverCUDA string `json:"driver_cuda,omitempty"`
-}
+type Facts matrix.Facts
 
 // Diagnosis is what a log shows, and what to do about it.
 type Diagnosis struct {

@@ -191,6 +191,9 @@ func (t Trial) blameCell(r Report, failure matrix.Outcome) matrix.Outcome {
 		return matrix.Unverified.Because(matrix.CauseNoProof, "this build cannot be imported without a driver: %s", failure.Detail)
 	case cause == matrix.CauseDriverTooOld && t.Environment.GPU:
 		return diagnosis.Explain(t.blameDriver(failure.Detail))
+	case cause == matrix.CauseCPUOnlyBuild && r.CUDABuild:
+		// JAX says that it has no CUDA when its plugin has failed to load.
+		failure.Cause, failure.Advice = matrix.CauseCPUFallback, ""
 	case cause == matrix.CauseCPUOnlyBuild:
 		failure.Verdict, failure.Stage = matrix.Unavailable, ""
 		return failure

@@ -49,6 +49,7 @@ func TestEachPartOfTheProofIsNeeded(t *testing.T) {
 		"killed":               {func(_ *Trial, r *Report) { r.Step, r.Exit.Signal = stepCompute, syscall.SIGKILL }, "error unknown"},
 		"the probe's own bug":  {func(_ *Trial, r *Report) { r.Step, r.Fault.Ours = stepCompute, true }, "error no-proof"},
 		"no kernel":            {raises(stepCompute, "no kernel image is available"), "fail probe arch-unsupported"},
+		"a plugin that did not load": {raises(stepCompute, "Backend 'cuda' is not in the list of known backends"), "fail probe cpu-fallback"},
 		"a busy card":          {raises(stepCompute, "CUDA-capable device(s) is/are busy or unavailable"), "error driver-broken"},
 		"an old C library":     {raises(stepImport, "version `GLIBC_2.28' not found"), "error host-abi"},
 		"a clash with NumPy":   {raises(stepImport, "A module that was compiled using NumPy 1.x cannot be run in NumPy 2.0.0"), "fail import host-abi"},
