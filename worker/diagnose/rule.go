@@ -96,12 +96,14 @@ const (
 )
 
 // sign is a set of things that a log shows about the course of a run.
-type sign uint8
+type sign uint16
 
 const (
 	failed sign = 1 << iota
 	gpuFailed
 	importFailed
+	// crashed is a death by signal, which is how libraries that do not fit each other often end.
+	crashed
 	gpuWorked
 	progressed
 	installed

@@ -48,14 +48,19 @@ var courseRules = []rule{
 		exactly: []string{"ImportError:"}, notInWarning: true,
 	},
 	{
+		cause: matrix.CauseUnknown, rank: bare, shows: failed | crashed, unlessLine: []string{"handler"},
+		says: []string{"Segmentation fault", "Windows fatal exception", "0xC0000005"}, exactly: []string{"SIGSEGV"},
+	},
+	{
 		cause: matrix.CauseUnknown, rank: bare, shows: failed,
 		says: []string{
-			"Segmentation fault", "core dumped", "terminate called", "Fatal Python error", "Windows fatal exception", "Check failed:",
+			"core dumped", "terminate called", "Fatal Python error", "Check failed:", "Uncaught exception", "Unhandled exception",
+			"terminating due to", "Check failure stack trace", "Execution halted", "Command terminated by signal", "Failed with result",
 			"Failed building wheel", "Error response from daemon", "build stopped: subcommand failed", "Kernel died", "stack smashing detected",
 			"free(): invalid pointer", "double free or corruption", "panicked at", "short test summary info FAILED",
 			"Exception in thread \"main\"",
 		},
-		exactly:    []string{"Killed", "Aborted", "##[error]", "FAILED", "SIGSEGV", "SIGABRT", "SIGKILL", "Bus error"},
+		exactly:    []string{"Killed", "Aborted", "##[error]", "FAILED", "SIGABRT", "SIGKILL", "Bus error"},
 		unlessLine: []string{"0 FAILED", "FAILED: 0", "handler"},
 	},
 	{
@@ -67,7 +72,7 @@ var courseRules = []rule{
 		cause: matrix.CauseUnknown, rank: bare, shows: failed, clearedBy: gpuWorked | progressed | installed,
 		exactly: []string{
 			"Error:", "Exception:", "ERROR:", "ERROR]", " ERROR ", "Error in ", "FATAL", "[Fatal]", "fatal:", "panic:", "CMake Error",
-			"] Error 1", "] Error 2", "AssertionError",
+			"] Error 1", "] Error 2", "AssertionError", "Fatal error", "Fatal Error", "exception:", "Assertion failed", "Aborting", "ERROR!", "Error!",
 		},
 		unlessLine: noFailure, notInWarning: true, unless: []string{"Plan failed with a cudnnException"},
 	},

@@ -9,6 +9,9 @@ var errorCode = []string{
 	"cudaSetDevice err", "nvml vram init failure", "CUDA driver API error", "CUresult", "CudaAPIError",
 }
 
+// minorCompatibility is how NVIDIA's images introduce an error that they have found a way around.
+var minorCompatibility = []string{"with this container but was unavailable"}
+
 // driverRules are for a driver that is too old, is missing or does not work.
 var driverRules = []rule{
 	{
@@ -18,9 +21,15 @@ var driverRules = []rule{
 			"CallRequiresNewerDriver", "API call is not supported in the installed CUDA driver", "NVIDIA driver is too old",
 			"CUDA driver is too old", "NVIDIA driver too old", "Insufficient CUDA driver",
 			"Driver does not support the required nvenc API version", "unsatisfied condition: cuda>=", "but CUDA driver version is older",
-			"please update your driver to a newer version", "was detected and compatibility mode is UNAVAILABLE",
+			"please update your driver to a newer version", "OPTIX_ERROR_UNSUPPORTED_ABI_VERSION", "NVML_ERROR_FUNCTION_NOT_FOUND",
+			"NVMLError_FunctionNotFound", "_STATUS_INSUFFICIENT_DRIVER", "The minimum required Nvidia driver for",
 		},
 		facts: pattern(`found version (?P<driver>\d+)|condition: cuda>=(?P<cuda>VERSION)`),
+	},
+	{
+		// NVIDIA's images go on to quote the error of their compatibility libcuda, which is not the host's.
+		cause: matrix.CauseDriverTooOld, rank: root, shows: gpuFailed, clearedBy: gpuWorked,
+		says: []string{"was detected and compatibility mode is UNAVAILABLE"},
 	},
 	{
 		cause: matrix.CauseDriverTooOld, rank: root, shows: gpuFailed,
@@ -34,7 +43,7 @@ var driverRules = []rule{
 	},
 	{
 		cause: matrix.CauseDriverTooOld, shows: gpuFailed,
-		says: []string{"forward compatibility was attempted on non supported HW", "CompatNotSupportedOnDevice"},
+		says: []string{"forward compatibility was attempted on non supported HW", "CompatNotSupportedOnDevice"}, unless: minorCompatibility,
 		advice: "A compatibility libcuda that is newer than the driver was loaded, which this GPU does not allow. " +
 			"Update the driver (and reboot), or use an image for an older CUDA.",
 	},
@@ -66,6 +75,7 @@ var driverRules = []rule{
 			"does not match DSO version", "system has unsupported display driver", "SystemDriverMismatch",
 			"RM has detected an NVML/RM version mismatch",
 		},
+		unless: minorCompatibility,
 		advice: "The loaded kernel module and the driver's libraries are of different versions. Reboot after a driver update; " +
 			"in a container, remove a cuda-compat libcuda that is older than the host's driver.",
 	},
@@ -88,6 +98,9 @@ var driverRules = []rule{
 			"NVIDIA-SMI couldn't find libnvidia-ml", "NVIDIA-SMI has failed", "CUDA driver not found", "libcuda.so cannot found",
 			"was unable to find libcuda.so DSO", "requires use of the NVIDIA open kernel modules", "GPU access blocked by the operating system",
 			"Bad return status for module build on kernel", "is not supported by the NVIDIA", "Nouveau kernel driver is currently in use",
+			"Could not load UVM kernel module", "Module nvidia_uvm not found", "Module nvidia_drm not found", "Module nvidia_modeset not found",
+			"Failed to find module 'nvidia", "Failed to insert module 'nvidia", "Failed to query NVIDIA devices", "NVIDIA kernel module missing",
+			"nvidia: disagrees about version of symbol", "nvidia_uvm: Unknown symbol", "nvidia: Unknown symbol",
 		},
 		advice: noDriver,
 	},

@@ -18,7 +18,8 @@ var (
 	absent      = []string{
 		"not found", "not be found", "could not find", "cannot find", "can't find", "unable to find", "failed to find", "not installed",
 		"is missing", "could not load", "cannot load", "unable to load", "failed to load", "not be loaded", "unable to dynamically load",
-		"could not locate", "unable to locate",
+		"could not locate", "unable to locate", "couldn't find", "couldn't load", "can't load", "cannot locate", "failed to locate",
+		"not be located", "not be detected", "failed to detect", "could not detect", "unable to detect",
 	}
 	notAbsent = []string{"No module named", "algorithm", "engine", "symbol", "plan", "kernel image", "cuda_driver.cc", "as a module"}
 	gpu       = []string{"CUDA", "GPU", "NVIDIA"}
@@ -54,6 +55,14 @@ var looseRules = loosely([]rule{
 		facts: pattern(`(?:requires?|at least|compiled (?:with|against|for)|built (?:with|against|for)) CUDA (?:toolkit )?(?:version )?[>= v]*(?P<cuda>VERSION)`),
 	},
 	{cause: matrix.CauseCuDNNMissing, says: absent, onLine: [][]string{{"cuDNN"}}, unlessLine: notAbsent},
+	{cause: matrix.CauseCuDNNMissing, says: []string{"no cuDNN", "missing cuDNN"}, unlessLine: notAbsent},
+	{
+		cause: matrix.CauseCUDALibraryMissing,
+		says: []string{
+			"no CUDA runtime library", "no CUDA toolkit", "no CUDA toolset", "no CUDA installation", "no CUDA compiler", "no CUDA libraries",
+			"missing CUDA libraries", "missing CUDA toolkit", "no nvcc",
+		},
+	},
 	{
 		cause: matrix.CauseCUDALibraryMissing, says: absent, unlessLine: notAbsent,
 		onLine: [][]string{{
@@ -63,7 +72,7 @@ var looseRules = loosely([]rule{
 	},
 	{
 		cause: matrix.CauseDriverBroken, says: slices.Concat(absent, []string{"not loaded", "not running"}), unlessLine: notAbsent, advice: noDriver,
-		onLine: [][]string{{"CUDA driver", "NVIDIA driver", "GPU driver", "NVIDIA kernel module", "NVML", "dev/nvidia"}},
+		onLine: [][]string{{"CUDA driver", "NVIDIA driver", "GPU driver", "NVIDIA kernel module", "UVM kernel module", "nvidia-uvm", "NVML", "dev/nvidia"}},
 	},
 	{
 		cause: matrix.CauseDriverBroken, advice: noDevice,

@@ -25,7 +25,7 @@ var versionRules = []rule{
 	},
 	{
 		// TensorRT, MXNet and Paddle say so of small differences, which mostly do no harm.
-		cause: matrix.CauseCuDNNMismatch, rank: suspect, needs: gpuFailed, clearedBy: gpuWorked | progressed,
+		cause: matrix.CauseCuDNNMismatch, rank: suspect, needs: gpuFailed | crashed, clearedBy: gpuWorked | progressed,
 		says:  []string{"cuDNN lib mismatch", "but CUDNN version in your machine is", "but loaded cuDNN"},
 		facts: pattern(`(?:compiled with CUDNN|linked against cuDNN|compiled-against version) (?P<cudnn>VERSION)`),
 	},
@@ -96,6 +96,11 @@ var versionRules = []rule{
 		cause: matrix.CauseCUDAMismatch, says: []string{"Unsupported .version"}, with: []string{"ptxas"},
 		unless: []string{"application ptx input", "cuLink", "cuModuleLoad", "UNSUPPORTED_PTX_VERSION"},
 		advice: "The ptxas that was found is older than the compiler that wrote the PTX. Put the build's own toolkit first on PATH.",
+	},
+	{
+		cause: matrix.CauseCUDAMismatch, rank: suspect, needs: gpuFailed | crashed, clearedBy: gpuWorked | progressed,
+		says:  []string{"but CUDA runtime version in your machine is", "CUDA lib mismatch"},
+		facts: pattern(`compiled with CUDA (?P<cuda>VERSION)`),
 	},
 	{
 		cause: matrix.CauseCUDAMismatch, rank: suspect, needs: gpuFailed, clearedBy: gpuWorked | progressed,

@@ -83,7 +83,7 @@ func (s *scanner) consider(index int, at *spot) {
 	}
 	f.last = s.dropped + int64(at.start) + 1
 	for signs := r.shows; signs != 0; signs &= signs - 1 {
-		s.lastSign[bits.TrailingZeros8(uint8(signs))] = f.last
+		s.lastSign[bits.TrailingZeros16(uint16(signs))] = f.last
 	}
 	if r.cause == "" && r.shows&gpuFailed == 0 {
 		s.lastRelief = f.last

@@ -100,7 +100,9 @@ func tidy(text []byte, joint string) string {
 var (
 	openRaise  = regexp.MustCompile(`^raise [\w.]+\((?:[\s\d>-]*f?(?:"[^"]+"|'[^']+'))*[\s\d>-]*f?(?:"[^"\n]*|'[^'\n]*)$`)
 	codeStarts = []string{"# ", "except ", `if "`, "if '", `elif "`, "elif '", "with pytest.raises", `msg = "`, `msg = f"`, "$ grep ", "+ grep ", "+ echo "}
-	testName   = regexp.MustCompile(`(?:\b[tT]est_|\b[tT]est[A-Z]|Test\.)[\w\[-]*$`)
+	// pytest puts a test's parameters, which may be messages, in brackets after its name.
+	openParameters = regexp.MustCompile(`^::test\w*\[[^\]]*$`)
+	testName       = regexp.MustCompile(`(?:\b[tT]est_|\b[tT]est[A-Z]|Test\.)[\w\[-]*$`)
 )
 
 // isQuoted reports whether the phrase is in source code or in the name of a file or a test, and so did not happen.
@@ -110,6 +112,9 @@ func (s *spot) isQuoted() bool {
 		return true
 	}
 	if raise := []byte("raise "); bytes.Contains(left, raise) && openRaise.Match(left[bytes.LastIndex(left, raise):]) {
+		return true
+	}
+	if test := []byte("::test"); bytes.Contains(left, test) && openParameters.Match(left[bytes.LastIndex(left, test):]) {
 		return true
 	}
 	line := left[bytes.LastIndexByte(left, '\n')+1:]
