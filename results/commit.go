@@ -38,7 +38,7 @@ func (s *Store) Commit(batch *Batch) error {
 		each(&c, batch.Archs, func(arch string) error { return tx.Bucket(archsBucket).Put([]byte(arch), []byte{}) })
 		each(&c, batch.Started, c.start)
 		each(&c, batch.Tasks, func(task TaskState) error {
-			return put(tx.Bucket(openBucket).Bucket(number(task.Run)).Bucket(tasksBucket), []byte(task.ID), task.State)
+			return put(tx.Bucket(tasksBucket).Bucket(number(task.Run)), []byte(task.ID), task.State)
 		})
 		each(&c, batch.Locks, func(lock matrix.Lock) error { return put(tx.Bucket(locksBucket), []byte(lock.ID), lock) })
 		each(&c, batch.Memories, c.remember)
@@ -70,14 +70,10 @@ func each[T any](c *commit, changes []T, apply func(T) error) {
 
 func (c *commit) start(open OpenRun) error {
 	key := number(open.Run.ID)
-	bucket, err := c.tx.Bucket(openBucket).CreateBucket(key)
-	if err != nil {
-		return err
-	}
-	_, tasksErr := bucket.CreateBucket(tasksBucket)
+	_, tasksErr := c.tx.Bucket(tasksBucket).CreateBucket(key)
 	_, resultsErr := c.tx.Bucket(resultsBucket).CreateBucket(key)
 	runs := c.tx.Bucket(runsBucket)
-	return errors.Join(tasksErr, resultsErr, put(bucket, planKey, open.Plan), put(runs, key, open.Run), runs.SetSequence(open.Run.ID))
+	return errors.Join(tasksErr, resultsErr, put(c.tx.Bucket(plansBucket), key, open.Plan), put(runs, key, open.Run), runs.SetSequence(open.Run.ID))
 }
 
 func (c *commit) settle(record Record) error {
@@ -110,5 +106,6 @@ func (c *commit) end(open OpenRun) error {
 			return err
 		}
 	}
-	return errors.Join(c.tx.Bucket(openBucket).DeleteBucket(number(run.ID)), put(c.tx.Bucket(runsBucket), number(run.ID), run))
+	key := number(run.ID)
+	return errors.Join(c.tx.Bucket(plansBucket).Delete(key), c.tx.Bucket(tasksBucket).DeleteBucket(key), put(c.tx.Bucket(runsBucket), key, run))
 }

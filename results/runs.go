@@ -78,17 +78,16 @@ func (s *Store) LastRunID() (id uint64, err error) {
 // OpenRuns returns the runs that have not ended, oldest first.
 func (s *Store) OpenRuns() (runs []OpenRun, err error) {
 	err = s.view(func(tx *bolt.Tx) error {
-		return tx.Bucket(openBucket).ForEachBucket(func(key []byte) (err error) {
-			bucket := tx.Bucket(openBucket).Bucket(key)
+		return tx.Bucket(plansBucket).ForEach(func(key, plan []byte) (err error) {
 			open := OpenRun{Tasks: map[string]json.RawMessage{}}
 			if open.Run, err = decode[Run](tx.Bucket(runsBucket).Get(key)); err != nil {
 				return err
 			}
-			if open.Plan, err = decode[Plan](bucket.Get(planKey)); err != nil {
+			if open.Plan, err = decode[Plan](plan); err != nil {
 				return err
 			}
 			runs = append(runs, open)
-			return bucket.Bucket(tasksBucket).ForEach(func(id, data []byte) (err error) {
+			return tx.Bucket(tasksBucket).Bucket(key).ForEach(func(id, data []byte) (err error) {
 				open.Tasks[string(id)], err = decode[json.RawMessage](data)
 				return err
 			})

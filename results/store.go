@@ -36,9 +36,11 @@ const (
 )
 
 var (
-	metaBucket    = []byte("meta")
-	runsBucket    = []byte("runs")
-	openBucket    = []byte("open")
+	metaBucket = []byte("meta")
+	runsBucket = []byte("runs")
+	// Plans lie apart from tasks, or each change to a task would write its run's whole plan again.
+	plansBucket   = []byte("plans")
+	tasksBucket   = []byte("tasks")
 	resultsBucket = []byte("results")
 	locksBucket   = []byte("locks")
 	tablesBucket  = []byte("tables")
@@ -46,8 +48,6 @@ var (
 	memoryBucket  = []byte("memory")
 
 	formatKey = []byte("format")
-	// Within an open run's bucket.
-	planKey, tasksBucket = []byte("plan"), []byte("tasks")
 	// Within a table's bucket.
 	headKey, cellsBucket = []byte("head"), []byte("cells")
 )
@@ -164,7 +164,7 @@ func create(path string) error {
 		return err
 	}
 	err = db.Update(func(tx *bolt.Tx) error {
-		for _, name := range [][]byte{metaBucket, runsBucket, openBucket, resultsBucket, locksBucket, tablesBucket, archsBucket, memoryBucket} {
+		for _, name := range [][]byte{metaBucket, runsBucket, plansBucket, tasksBucket, resultsBucket, locksBucket, tablesBucket, archsBucket, memoryBucket} {
 			if _, err := tx.CreateBucket(name); err != nil {
 				return err
 			}

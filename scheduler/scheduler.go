@@ -191,18 +191,16 @@ func (s *Scheduler) receive(request *nats.Msg) {
 		handle(s, request, func(beat bus.Heartbeat) { s.answerAfterCommit(request, s.board.heartbeat(worker, beat)) })
 	case bus.VerbAsk:
 		handle(s, request, func(ask bus.Ask) {
+			if ask.Done != nil {
+				if logName, _ := s.board.report(worker, *ask.Done); logName != "" && s.logFault == nil {
+					s.logFault = s.store.WriteLog(logName, ask.Done.Log)
+				}
+				ask.Done = nil
+			}
 			s.idle[slotID{worker, ask.Slot}] = &idleSlot{request, ask, s.board.uptime + bus.LongestWait}
 		})
 	case bus.VerbAccept:
 		handle(s, request, func(lease bus.Lease) { s.board.renew(worker, lease) })
-	case bus.VerbReport:
-		handle(s, request, func(report bus.Report) {
-			logName, counted := s.board.report(worker, report)
-			if logName != "" && s.logFault == nil {
-				s.logFault = s.store.WriteLog(logName, report.Log)
-			}
-			s.answerAfterCommit(request, counted)
-		})
 	case bus.VerbSource:
 		var wanted bus.SourceRequest
 		var chunk bus.SourceChunk

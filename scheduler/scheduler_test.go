@@ -14,6 +14,7 @@ import (
 
 	"github.com/gpumatrix/gpumatrix/internal/bus"
 	"github.com/gpumatrix/gpumatrix/internal/testbed"
+	"github.com/gpumatrix/gpumatrix/matrix"
 )
 
 type service struct {
@@ -50,21 +51,24 @@ func TestWhatIsAnsweredOrAnnouncedIsAlreadyInTheStore(t *testing.T) {
 	events, err := s.conn.SubscribeSync(bus.RunSubject(id))
 	testbed.Must(t, err)
 
-	for i := range 2 {
-		task := request[*bus.Task](s, "w", bus.VerbAsk, bus.Ask{Slot: "cpu", Nonce: fmt.Sprint(i)})
-		open, err := s.store.OpenRuns()
-		testbed.Must(t, err)
-		testbed.Contains(t, string(open[0].Tasks[task.Lease.Task]), `"worker":"w"`)
-		report := bus.Report{Lease: task.Lease, Finding: wellDone(task)}
-		if request[bool](s, "impostor", bus.VerbReport, report) || !request[bool](s, "w", bus.VerbReport, report) {
-			t.Fatal("the report did not count from its holder alone")
-		}
+	resolve := request[*bus.Task](s, "w", bus.VerbAsk, bus.Ask{Slot: "cpu", Nonce: "1"})
+	test := request[*bus.Task](s, "w", bus.VerbAsk, bus.Ask{Slot: "cpu", Nonce: "2", Done: &bus.Report{Lease: resolve.Lease, Finding: wellDone(resolve)}})
+	open, err := s.store.OpenRuns()
+	testbed.Must(t, err)
+	testbed.Contains(t, string(open[0].Tasks[resolve.Lease.Task]), `"done"`)
+	testbed.Contains(t, string(open[0].Tasks[test.Lease.Task]), `"worker":"w"`)
+
+	report := func(worker string, verdict matrix.Verdict) {
+		done := &bus.Report{Lease: test.Lease, Finding: bus.Finding{Outcome: matrix.Outcome{Verdict: verdict}}}
+		testbed.Must(t, bus.Publish(s.conn, bus.WorkerSubject(worker, bus.VerbAsk), bus.Ask{Slot: "cpu", Nonce: "3", Done: done}))
 	}
-	if settled, err := s.store.Results(id, 0); err != nil || len(settled) != 1 {
-		t.Errorf("the store has %v, %v", settled, err)
-	}
+	report("impostor", matrix.Fail)
+	report("w", matrix.Pass)
 	_, err = events.NextMsg(time.Minute)
 	testbed.Must(t, err)
+	if settled, err := s.store.Results(id, 0); err != nil || len(settled) != 1 || settled[0].Verdict != matrix.Pass {
+		t.Errorf("the store has %v, %v", settled, err)
+	}
 }
 
 func TestASilentWorkersCellEndsAsAnError(t *testing.T) {
@@ -85,7 +89,7 @@ func TestBadRequestsAreRefused(t *testing.T) {
 	if chunk := request[bus.SourceChunk](s, "w", bus.VerbSource, bus.SourceRequest{Name: name, Offset: 2}); string(chunk.Data) != "chive" {
 		t.Errorf("got %q", chunk.Data)
 	}
-	for verb, message := range map[bus.Verb]any{bus.VerbSource: bus.SourceRequest{Name: "../gpumatrix.db"}, bus.VerbReport: "nonsense"} {
+	for verb, message := range map[bus.Verb]any{bus.VerbSource: bus.SourceRequest{Name: "../gpumatrix.db"}, bus.VerbAsk: "nonsense"} {
 		if _, err := bus.Request[any](t.Context(), s.conn, bus.WorkerSubject("w", verb), message); !errors.As(err, new(*bus.RefusedError)) {
 			t.Errorf("%s gave %v", verb, err)
 		}
@@ -119,9 +123,11 @@ func BenchmarkEmptyCells(b *testing.B) {
 }
 
 func answerTasks(ctx context.Context, conn *nats.Conn, worker string) {
+	var done *bus.Report
 	for i := 0; ctx.Err() == nil; i++ {
-		if task, _ := bus.Request[*bus.Task](ctx, conn, bus.WorkerSubject(worker, bus.VerbAsk), bus.Ask{Slot: "cpu", Nonce: fmt.Sprint(i)}); task != nil {
-			_, _ = bus.Request[bool](ctx, conn, bus.WorkerSubject(worker, bus.VerbReport), bus.Report{Lease: task.Lease, Finding: wellDone(task)})
+		task, _ := bus.Request[*bus.Task](ctx, conn, bus.WorkerSubject(worker, bus.VerbAsk), bus.Ask{Slot: "cpu", Nonce: fmt.Sprint(i), Done: done})
+		if done = nil; task != nil {
+			done = &bus.Report{Lease: task.Lease, Finding: wellDone(task)}
 		}
 	}
 }

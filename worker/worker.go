@@ -145,39 +145,46 @@ func (w *Worker) heartbeat(ctx context.Context) error {
 
 // serve keeps one slot busy.
 func (w *Worker) serve(ctx context.Context, slot string, card bus.GPU) {
+	var done *bus.Report
 	for ctx.Err() == nil {
-		task, err := insist[*bus.Task](ctx, w, bus.VerbAsk, bus.Ask{Slot: slot, Nonce: rand.Text(), GPU: card.UUID})
-		if err != nil {
+		task, err := insist[*bus.Task](ctx, w, bus.VerbAsk, bus.Ask{Slot: slot, Nonce: rand.Text(), GPU: card.UUID, Done: done})
+		if done != nil {
+			w.forget(done.Lease) // Only now, as heartbeats must keep the lease until its report has arrived.
+		}
+		if done = nil; err != nil {
 			pause(ctx, retryPause)
 		} else if task != nil {
-			w.carryOut(ctx, *task, card)
+			done = w.carryOut(ctx, *task, card)
 		}
 	}
 }
 
-func (w *Worker) carryOut(ctx context.Context, task bus.Task, card bus.GPU) {
+// carryOut returns nil for a task that was stopped, since what it found while it was
+// being killed says nothing of its cell.
+func (w *Worker) carryOut(ctx context.Context, task bus.Task, card bus.GPU) *bus.Report {
 	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	w.mu.Lock()
 	w.leases[task.Lease] = stop
 	w.mu.Unlock()
-	defer func() {
-		stop()
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		delete(w.leases, task.Lease)
-	}()
 	w.tell(bus.VerbAccept, task.Lease)
 
 	log := w.log.With().Str("task", task.Lease.Task).Int("attempt", task.Lease.Attempt).Logger()
 	log.Debug().Msg("started")
 	report := w.newAttempt(task, card).do(ctx)
-	// What a task found while it was being killed says nothing of its cell.
 	if ctx.Err() != nil {
 		log.Debug().Msg("stopped")
-		return
+		w.forget(task.Lease)
+		return nil
 	}
-	counted, err := insist[bool](ctx, w, bus.VerbReport, report)
-	log.Debug().Err(err).Bool("counted", counted).Any("outcome", report.Finding.Outcome).Msg("ended")
+	log.Debug().Str("verdict", string(report.Finding.Outcome.Verdict)).Str("detail", report.Finding.Outcome.Detail).Msg("ended")
+	return &report
+}
+
+func (w *Worker) forget(lease bus.Lease) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.leases, lease)
 }
 
 // tell sends what can be lost without harm.

@@ -21,7 +21,6 @@ const (
 	VerbHeartbeat Verb = "heartbeat" // Heartbeat, answered by HeartbeatReply
 	VerbAsk       Verb = "ask"       // Ask, answered by a Task or by null
 	VerbAccept    Verb = "accept"    // Lease, not answered
-	VerbReport    Verb = "report"    // Report, answered by whether it counted
 	VerbSource    Verb = "source"    // SourceRequest, answered by SourceChunk
 	VerbActivity  Verb = "activity"  // Activity, not answered
 )
@@ -88,6 +87,8 @@ type Ask struct {
 	Nonce string `json:"nonce"`
 	// GPU is the UUID of the slot's GPU, and empty for a CPU slot.
 	GPU string `json:"gpu,omitempty"`
+	// Done is the report on the slot's last task. Sent with the ask, it shares a commit with the next lease.
+	Done *Report `json:"done,omitempty"`
 }
 
 // Kind is what a task does.
