@@ -35,6 +35,8 @@ type rule struct {
 	shows sign
 	// The rule counts only if the log shows one of needs, and not if one of clearedBy comes after it.
 	needs, clearedBy sign
+	// leavesGPU keeps progress from clearing a warning of any cause.
+	leavesGPU bool
 }
 
 // isBackground reports whether the rule only gives facts.

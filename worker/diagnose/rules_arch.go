@@ -19,6 +19,11 @@ var archRules = []rule{
 		unless: []string{"provided PTX was compiled"},
 		facts:  pattern(`compatible with CUDA arch (?P<arch>\d{2,3})0\b`),
 	},
+	{
+		// OpenCV files these under "No CUDA support".
+		cause: matrix.CauseArchUnsupported, rank: root, shows: gpuFailed,
+		says: []string{"was not built to work with the selected device", "check CUDA_ARCH_PTX or CUDA_ARCH_BIN"},
+	},
 	{cause: matrix.CauseArchUnsupported, says: errorCode, number: oneOf(209)},
 	{
 		cause: matrix.CauseArchUnsupported, rank: symptom, shows: gpuFailed,
@@ -32,12 +37,13 @@ var archRules = []rule{
 			"Unsupported CUDA architecture", "Unsupported SM", "is not supported by this TensorRT release", "Unsupported compute capability",
 			"This program was not compiled for SM", "is unsupported by this version of NVVM", "is not supported by NVVM",
 			"Mismatched GPU Architecture", "compiled without support for the current GPU architecture",
+			"binary kernel for this graphics card compute capability",
 		},
 		unless: []string{
 			"Falling back to the CUDA driver for PTX compilation", "Relying on driver to perform ptx compilation",
 			"We fallback to the NVIDIA driver",
 		},
-		facts:  pattern(`(?:'(?:sm|compute)_|arch \(|\bSM:? |capability:? )(?P<arch>\d\d?\.\d|\d{2,3})`),
+		facts:  pattern(`(?:'(?:sm|compute)_|arch \(|\bSM:? |capability:? \(?)(?P<arch>\d\d?\.\d|\d{2,3})`),
 		advice: "Use a toolkit and a build that know this architecture, or take it out of the list of architectures to compile for.",
 	},
 	{
@@ -55,17 +61,23 @@ var archRules = []rule{
 		advice: featureAdvice,
 	},
 	{
+		// The program leaves the GPU out, so any progress is on the CPU.
+		cause: matrix.CauseArchUnsupported, rank: warning, clearedBy: gpuWorked, leavesGPU: true,
+		says:  []string{"The minimum required Cuda capability is", "CUDA GPU is too old"},
+		facts: pattern(`(?:with Cuda compute capability |Capability detected: )(?P<arch>\d\d?\.\d)`),
+	},
+	{
 		// These come before any kernel has run, and the run may yet succeed.
 		cause: matrix.CauseArchUnsupported, rank: warning, clearedBy: gpuWorked | progressed,
 		says: []string{
 			"is not compatible with the current PyTorch installation", "PyTorch no longer supports this GPU",
 			"cuda capability supported by this version of PyTorch", "which is of compute capability (CC)",
-			"The minimum required Cuda capability is", "CUDA GPU is too old", "requires CUDA_VERSION >=",
+			"requires CUDA_VERSION >=", "which is not supported by Paddle",
 			"which may not yet be supported in this version of the container", "which is not yet supported in this version of the container",
 			"is not compatible with Paddle installation with arch", "does not include support for the CUDA architecture",
 			"was not compiled for the architecture of", "does not contain code for your GPU", "No supported GPU(s) detected to run this container",
 		},
-		facts: pattern(`(?:with CUDA capability sm_|is of (?:cuda|compute) capability (?:\(CC\) )?|with Cuda compute capability )(?P<arch>\d\d?\.\d|\d{2,3})`),
+		facts: pattern(`(?:with CUDA capability sm_|is of (?:cuda|compute) capability (?:\(CC\) )?|in your current machine is )(?P<arch>\d\d?\.\d|\d{2,3})`),
 	},
 	{
 		// The driver compiles PTX instead, which mostly works.

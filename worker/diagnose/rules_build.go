@@ -22,6 +22,7 @@ var buildRules = []rule{
 			"Set BUILD_CUDA_MODULE=ON", "module 'cv2.cuda' has no attribute", "module 'faiss' has no attribute 'Gpu",
 			"module 'faiss' has no attribute 'index_cpu_to_gpu", "no GPU support in this build",
 			"provider 'CUDAExecutionProvider' is not in available provider names", "Backend 'cuda' is not in the list of known backends",
+			"target.build.cuda is not enabled", "is_built_with_cuda() False", "is_compiled_with_cuda() False",
 		},
 		// bitsandbytes and TensorRT say so of themselves, beside a framework that does use the GPU.
 		unlessLine: []string{"bitsandbytes", "TensorRT", "skip", "CUDA-aware", "GPU Direct", "cudnn"},
@@ -35,7 +36,12 @@ var buildRules = []rule{
 		cause: matrix.CauseCPUOnlyBuild, rank: warning, clearedBy: gpuWorked | progressed,
 		says: []string{"bitsandbytes was compiled without GPU support"},
 	},
-	{cause: matrix.CauseCPUOnlyBuild, rank: suspect, needs: gpuFailed, clearedBy: gpuWorked, exactly: []string{"+cpu"}, onLine: [][]string{{"torch"}}},
+	{
+		// A CUDA build of JAX says the same of the ROCm backend.
+		cause: matrix.CauseCPUOnlyBuild, rank: warning, clearedBy: gpuWorked, notInWarning: true,
+		says: []string{"backend 'cuda': module 'jaxlib.xla_extension' has no attribute 'GpuAllocatorConfig'"},
+	},
+	{cause: matrix.CauseCPUOnlyBuild, rank: warning, needs: gpuFailed, clearedBy: gpuWorked, exactly: []string{"+cpu"}, with: []string{"torch"}},
 	{
 		cause: matrix.CauseCPUOnlyBuild, rank: symptom,
 		says: []string{"with arguments from the 'CUDA' backend"}, with: []string{"torchvision::", "aten::empty", "torchaudio::"},

@@ -71,15 +71,23 @@ var courseRules = []rule{
 	{
 		cause: matrix.CauseUnknown, rank: bare, shows: failed, clearedBy: gpuWorked | progressed | installed,
 		exactly: []string{
-			"Error:", "Exception:", "ERROR:", "ERROR]", " ERROR ", "Error in ", "FATAL", "[Fatal]", "fatal:", "panic:", "CMake Error",
+			"Error:", "Exception:", "ERROR:", "ERROR]", " ERROR ", "Error in ", "FATAL", "[Fatal]", "fatal:", "panic:",
 			"] Error 1", "] Error 2", "AssertionError", "Fatal error", "Fatal Error", "exception:", "Assertion failed", "Aborting", "ERROR!", "Error!",
 		},
 		unlessLine: noFailure, notInWarning: true, unless: []string{"Plan failed with a cudnnException"},
 	},
 	{
-		cause: matrix.CauseUnknown, rank: bare, shows: failed, clearedBy: gpuWorked | progressed | installed,
+		cause: matrix.CauseUnknown, rank: bare, shows: failed, clearedBy: gpuWorked | progressed | installed | excused,
 		exactly: []string{"error:"}, notInWarning: true,
 		unlessLine: append([]string{"dlerror", "mean", "max error", "test error", "train error", "validation error"}, noFailure...),
+	},
+	{
+		cause: matrix.CauseUnknown, rank: bare, shows: failed, clearedBy: gpuWorked | progressed | installed,
+		says: []string{"Configuring incomplete", "Engine set up failed", "Failed to create engine", "Conversion failed!", "compilation terminated"},
+		exactly: []string{
+			"CMake Error", ": F tensorflow/", ": F external/", "F0000 00:00", "E: Unable to", "E: Failed to", "E: Sub-process", "E: Package '",
+			"E: The list of sources", "E: The repository",
+		},
 	},
 	{
 		cause: matrix.CauseUnknown, rank: heading, shows: failed, clearedBy: gpuWorked | progressed | installed,
@@ -95,6 +103,7 @@ var courseRules = []rule{
 		exactly: []string{"device='cuda:0')"},
 	},
 	{shows: gpuWorked, says: []string{"Created device /", "Created TensorFlow device"}, match: pattern(`[a-z (]+\S*(?:device: GPU|gpu:)`)},
+	{shows: gpuWorked, says: []string{"Num GPUs Available"}, number: func(n int) bool { return n > 0 }},
 	{shows: gpuWorked, says: []string{"inference compute"}, with: []string{"library=cuda"}},
 	{shows: gpuWorked, says: []string{"layers to GPU"}, with: []string{"CUDA0"}},
 	{
@@ -103,6 +112,8 @@ var courseRules = []rule{
 			"ms/step", "us/step", "s/step - ", "Training complete", "Training completed", "Training finished", "Finished training",
 			"tokens per second", "Application startup complete", "llama runner started in", "HTTP/1.1\" 200 OK", "Prompt executed successfully",
 			"Running on local URL", "Uvicorn running on", "All tests passed", "train_runtime",
+			"Engine generation completed", "Engine built in", "Avg generation throughput", "Started GRPCInferenceService",
+			"The server is fired up", "Results saved to", "`Trainer.fit` stopped",
 		},
 		exactly:    []string{" passed in", "100%|"},
 		unlessLine: []string{"failed"},
@@ -110,12 +121,14 @@ var courseRules = []rule{
 	{shows: progressed, says: []string{"loss", "accuracy", "perplexity"}, number: anyNumber},
 	{shows: installed, says: []string{"Successfully installed", "Executing transaction: done", "Executing transaction: ...working... done", "Transaction finished"}},
 	{shows: excused, says: []string{"Ignore above cudart dlerror", "this hides all GPUs"}},
+	{shows: excused, says: []string{"Falling back to ['CUDAExecutionProvider'"}, with: []string{"TensorRT libraries"}},
+	{shows: excused, says: []string{"Skipping tactic"}, with: []string{"insufficient memory", "OOM error"}},
 	{shows: excused, says: []string{"trying batch size", "Finished batch size finder", "retrying with", "attempting to recover from OOM", "skipping batch"}},
 	{
 		shows: gpuFailed,
 		says: []string{
 			"torch.cuda.is_available() is False", "torch.cuda.is_available(): False", "CUDA available: False", "CUDA is not available",
-			"Invalid CUDA 'device",
+			"Invalid CUDA 'device", "but available devices are [ /job:localhost/replica:0/task:0/device:CPU:0",
 		},
 	},
 }

@@ -23,8 +23,9 @@ var driverRules = []rule{
 			"Driver does not support the required nvenc API version", "unsatisfied condition: cuda>=", "but CUDA driver version is older",
 			"please update your driver to a newer version", "OPTIX_ERROR_UNSUPPORTED_ABI_VERSION", "NVML_ERROR_FUNCTION_NOT_FOUND",
 			"NVMLError_FunctionNotFound", "_STATUS_INSUFFICIENT_DRIVER", "The minimum required Nvidia driver for",
+			"unsupported CUDA version: driver",
 		},
-		facts: pattern(`found version (?P<driver>\d+)|condition: cuda>=(?P<cuda>VERSION)`),
+		facts: pattern(`found version (?P<driver>\d+)|(?:condition: cuda>=|driver (?P<driver>VERSION) < image )(?P<cuda>VERSION)`),
 	},
 	{
 		// NVIDIA's images go on to quote the error of their compatibility libcuda, which is not the host's.
@@ -54,8 +55,9 @@ var driverRules = []rule{
 	},
 	{cause: matrix.CauseDriverTooOld, says: errorCode, number: oneOf(35, 36, 222, 804), rank: symptom, clearedBy: gpuWorked},
 	{
-		cause: matrix.CauseDriverTooOld, says: []string{"undefined symbol: cu"}, match: pattern(`undefined symbol: (?-i:cu[A-Z])`),
-		advice: "The build calls a function that this driver's libcuda does not have. Update the driver, or install a build for an older CUDA.",
+		cause: matrix.CauseDriverTooOld, says: []string{"undefined symbol: cu", "undefined symbol: nvml", "procedure entry point"},
+		match:  pattern(`(?:undefined symbol:|procedure entry point) (?-i:(?:cu|nvml)[A-Z])`),
+		advice: "The build calls a function that this driver's libraries do not have. Update the driver, or install a build for an older CUDA.",
 	},
 	{
 		cause: matrix.CauseDriverTooOld, rank: suspect, needs: gpuFailed, clearedBy: gpuWorked | progressed,
@@ -135,7 +137,7 @@ var driverRules = []rule{
 		cause: matrix.CauseDriverBroken, shows: gpuFailed, clearedBy: gpuWorked | excused,
 		says: []string{
 			"no CUDA-capable device is detected", "cudaErrorNoDevice", "CUDA_ERROR_NO_DEVICE", "No CUDA GPUs are available",
-			"No visible GPU devices", "no NVIDIA GPU device is present",
+			"No visible GPU devices", "No visible GPU is found", "no NVIDIA GPU device is present",
 		},
 		advice: noDevice,
 	},

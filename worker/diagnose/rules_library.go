@@ -31,9 +31,11 @@ var raised = []string{
 }
 
 // goesOn are the words of a program that does without what it could not load.
-var goesOn = []string{"Failed to load image Python extension", "TF-TRT Warning", "this is normal", "can be ignored", "can ignore", "safe to ignore", "safely ignore"}
+var goesOn = []string{"Failed to load image Python extension", "this is normal", "can be ignored", "can ignore", "safe to ignore", "safely ignore"}
 
-// missing makes the rules for one class of file: one for each side on which its name may stand.
+var untranslatable = pattern(`\w+: [\w.+-]+: [\p{Han}\p{Cyrillic}\p{Hangul}]`)
+
+// missing makes the rules for one class of file, by where its name may stand.
 func missing(r rule) []rule {
 	// A file with a symbol or a version that does not fit was found.
 	r.unlessLine = append(r.unlessLine, "undefined symbol", "required by")
@@ -43,7 +45,10 @@ func missing(r rule) []rule {
 	follows.side, follows.says = after, missingFile[after]
 	// The loader's own words name the file that is missing, which may be a dependency of the one asked for.
 	follows.unless = slices.Concat(r.unless, []string{"cannot open shared object file"})
-	return []rule{named, follows}
+	// The loader's words in another script have no letters to search for.
+	translated := r
+	translated.side, translated.says, translated.match = after, []string{"ImportError", "OSError"}, untranslatable
+	return []rule{named, follows, translated}
 }
 
 // isOptional knows the libraries that frameworks try, and run on the GPU without.
@@ -75,7 +80,7 @@ var libraryRules = slices.Concat(
 	missing(rule{cause: matrix.CauseCUDALibraryMissing, library: isKind(cuda.Toolkit, false), clearedBy: gpuWorked | excused}),
 	missing(rule{
 		cause: matrix.CauseCUDALibraryMissing, library: isKind(cuda.Toolkit, true), with: raised, notInWarning: true,
-		unlessLine: []string{"dlerror"}, clearedBy: gpuWorked | progressed,
+		unlessLine: []string{"dlerror", "TF-TRT Warning"}, clearedBy: gpuWorked | progressed | excused,
 	}),
 	missing(rule{cause: matrix.CauseCuDNNMissing, library: isKind(cuda.CuDNN, false), clearedBy: gpuWorked}),
 	missing(rule{cause: matrix.CauseDriverBroken, library: isKind(cuda.Driver, false), clearedBy: gpuWorked}),
@@ -135,7 +140,8 @@ var unnamedLibraryRules = []rule{
 			"nvcc: command not found", "nvcc: not found", "nvcc not found", "nvcc was not found", "could not find nvcc", "failed to find nvcc",
 			"nvcc: No such file", "No such file or directory: 'nvcc'", "No such file or directory: '/usr/local/cuda/bin/nvcc'",
 			"'nvcc' is not recognized", "CUDA Toolkit not found", "Could NOT find CUDA", "Specify CUDA_TOOLKIT_ROOT_DIR",
-			"libcudart.so not found", "CUDA_HOME does not exist",
+			"libcudart.so not found", "CUDA_HOME does not exist", "cudart library not found", "cublas library not found",
+			"No cudart library found", "CUDA runtime not found", "CUDA libraries not found",
 		},
 	},
 	{

@@ -21,7 +21,7 @@ var (
 		"could not locate", "unable to locate", "couldn't find", "couldn't load", "can't load", "cannot locate", "failed to locate",
 		"not be located", "not be detected", "failed to detect", "could not detect", "unable to detect",
 	}
-	notAbsent = []string{"No module named", "algorithm", "engine", "symbol", "plan", "kernel image", "cuda_driver.cc", "as a module"}
+	notAbsent = []string{"No module named", "algorithm", "engine", "symbol", "plan", "kernel image", "cuda_driver.cc", "cudart_stub.cc", "as a module"}
 	gpu       = []string{"CUDA", "GPU", "NVIDIA"}
 )
 
@@ -34,7 +34,7 @@ var looseRules = loosely([]rule{
 			"compute capabilit", "CUDA capabilit", "device capabilit", "GPU arch", "CUDA arch", "SM version", "SM arch", "Ampere", "Hopper",
 			"Turing GPU", "Volta", "Blackwell", "sm_3", "sm_5", "sm_6", "sm_7", "sm_8", "sm_9", "sm_10", "sm_12",
 		}},
-		facts: pattern(`(?:your|this|current|found|got|has)\b[a-z :(]{0,40}?(?:sm_?|compute_)?(?P<arch>\d\d?\.\d|\d{2,3})\b`),
+		facts: pattern(`(?:\b(?:your|this|current|found|got|has)\b[a-z :(]{0,40}?|capability of [\w #]{1,20}? is '?)(?:sm_?|compute_)?(?P<arch>\d\d?\.\d|\d{2,3})\b`),
 	},
 	{cause: matrix.CauseDriverBroken, says: clashes, onLine: [][]string{{"driver"}, {"kernel module", "NVML", "kernel version"}}},
 	{
@@ -44,7 +44,7 @@ var looseRules = loosely([]rule{
 	{
 		cause: matrix.CauseCuDNNMismatch, says: slices.Concat(tooOld, clashes, unsupported),
 		onLine: [][]string{{"cuDNN"}, {"version", "release", "cuDNN library", "cuDNN v", "cuDNN 5", "cuDNN 6", "cuDNN 7", "cuDNN 8", "cuDNN 9"}},
-		facts:  pattern(`(?:requires?|at least|compiled (?:with|against)|built (?:with|against)|expected) (?:cuDNN )?(?:version )?[>= v]*(?P<cudnn>VERSION)`),
+		facts:  pattern(`(?:requires?|needs?|at least|(?:compiled|built) (?:with|against|for)|expected) (?:cuDNN )?(?:version )?[>= v"]*(?P<cudnn>VERSION)|cuDNN (?P<cudnn>VERSION) (?:or \w+ )?is required`),
 	},
 	{
 		cause: matrix.CauseCUDAMismatch, says: slices.Concat(tooOld, clashes, unsupported),
@@ -52,7 +52,7 @@ var looseRules = loosely([]rule{
 			"CUDA version", "version of CUDA", "CUDA toolkit", "CUDA runtime version", "CUDA major", "nvcc version", "ptxas version",
 			"NVRTC version", "CUDA 9", "CUDA 10", "CUDA 11", "CUDA 12", "CUDA 13", "CUDA 14",
 		}},
-		facts: pattern(`(?:requires?|at least|compiled (?:with|against|for)|built (?:with|against|for)) CUDA (?:toolkit )?(?:version )?[>= v]*(?P<cuda>VERSION)`),
+		facts: pattern(`(?:requires?|needs?|at least|supported (?:on|with)|(?:compiled|built) (?:with|against|for)) CUDA (?:toolkit )?(?:version )?[>= v]*(?P<cuda>VERSION)|CUDA (?P<cuda>VERSION) (?:or \w+ )?is required`),
 	},
 	{cause: matrix.CauseCuDNNMissing, says: absent, onLine: [][]string{{"cuDNN"}}, unlessLine: notAbsent},
 	{cause: matrix.CauseCuDNNMissing, says: []string{"no cuDNN", "missing cuDNN"}, unlessLine: notAbsent},
@@ -98,19 +98,45 @@ var looseRules = loosely([]rule{
 		},
 		unlessLine: append([]string{"shared memory", "TLS block"}, triesAgain...),
 	},
+	{cause: matrix.CauseHostABI, says: slices.Concat(tooOld, clashes), onLine: [][]string{{"glibc", "libstdc++", "C++ ABI", "CXX11 ABI", "AVX"}}},
+	{
+		cause: matrix.CausePackageConflict, says: slices.Concat(tooOld, clashes),
+		onLine: [][]string{
+			{"torch", "TensorFlow", "jax", "NumPy", "Keras", "protobuf", "transformers", "triton", "TensorRT"},
+			{"Detected an installation of", "but you have", "but found version", "installed version", "but version", "is installed"},
+		},
+	},
 	{
 		cause: matrix.CauseGPUFault, says: []string{"uncorrectable", "double bit", "hardware error", "hardware failure"},
 		onLine: [][]string{{"CUDA", "GPU", "NVIDIA", "NVRM", "NVLink"}}, unlessLine: []string{"may be", "might be", "could be"},
 	},
 })
 
-// loosely keeps rules to lines that are part of an error.
+// toCPU are the words of a program that gives up on the GPU.
+var toCPU = []string{
+	"back to CPU", "back to the CPU", "fallback to CPU", "switching to CPU", "using CPU instead", "using the CPU instead", "defaulting to CPU",
+	"GPU will not be used", "GPU support disabled", "disabling GPU", "GPU acceleration is disabled",
+}
+
+// onePart are the words of a program that moves only some of its work to the CPU.
+var onePart = []string{"CPU implementation", "CPU kernel", "CPU for", "operator", "this op", "decod", "encod", "preprocess"}
+
+// loosely keeps rules to lines that are part of an error, or that say why a program went on without the GPU.
 func loosely(table []rule) []rule {
+	var fallbacks []rule
 	for i := range table {
 		r := &table[i]
+		// Programs that were never meant to have a GPU also say that they found none.
+		if r.cause != matrix.CauseDriverBroken && r.cause != matrix.CauseOutOfMemory {
+			fallback := *r
+			fallback.says, fallback.onLine = toCPU, append([][]string{r.says}, r.onLine...)
+			fallback.unless = slices.Concat(goesOn, onePart)
+			fallback.rank, fallback.clearedBy, fallback.leavesGPU = warning, gpuWorked, true
+			fallbacks = append(fallbacks, fallback)
+		}
 		r.rank, r.notInWarning, r.needs, r.clearedBy = loose, true, failed, gpuWorked|progressed|installed|excused
 		r.with = []string{"error", "exception", "fatal", "failed", "abort", "panic"}
 		r.unless = append([]string{"possible reasons", "possible causes", "this is benign", "this is not a failure"}, goesOn...)
 	}
-	return table
+	return append(table, fallbacks...)
 }

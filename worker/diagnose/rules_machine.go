@@ -21,6 +21,7 @@ var machineRules = []rule{
 			"RuntimeError: CUDA error: out of memory", "Out of memory error on GPU", "CUDA failed with error out of memory",
 			"No available memory for the cache blocks", "is less than desired GPU memory utilization", "that can be stored in KV cache",
 			"larger than the available KV cache memory", "Dst tensor is not initialized", "No executable batch size found",
+			"Make sure you have enough GPU RAM", "Please try to increase --mem-fraction-static", "larger than the available GPU memory",
 		},
 	},
 	{
@@ -31,6 +32,10 @@ var machineRules = []rule{
 			"out of memory", "cudaErrorMemoryAllocation", "_STATUS_ALLOC_FAILED", "CUFFT_ALLOC_FAILED", "_ALLOCATION_FAILED",
 			"cudaMalloc failed", "Memory allocation error", "unable to allocate CUDA0 buffer", "failed to allocate CUDA0 buffer",
 			"Not enough GPU memory", "insufficient GPU memory", "CUDA OOM", "GPU OOM", "Insufficient VRAM", "not enough GPU video memory",
+			"not enough allocatable device memory", "not enough device memory", "not enough VRAM", "not enough video memory",
+			"not enough CUDA memory", "insufficient device memory", "insufficient video memory", "out of GPU memory", "out of device memory",
+			"out of video memory", "out of VRAM", "out of GPU and shared host memory", "CL_MEM_OBJECT_ALLOCATION_FAILURE",
+			"GPU memory exhausted", "does not fit in GPU memory", "not enough memory on the GPU", "not enough memory on device",
 		},
 	},
 	{
@@ -69,6 +74,20 @@ var machineRules = []rule{
 		cause: matrix.CauseGPUFault, rank: root, says: []string{"Xid", "XidCriticalError"},
 		number: oneOf(48, 61, 62, 63, 64, 74, 79, 92, 94, 95, 109, 110, 119, 120, 123, 136, 140, 143, 144, 149, 154, 155, 156, 158),
 	},
+	// The verdicts of gpu-burn and DCGM, and the counters of nvidia-smi.
+	{cause: matrix.CauseGPUFault, exactly: []string{"FAULTY"}, with: []string{"GPU"}},
+	{
+		cause: matrix.CauseGPUFault,
+		says: []string{
+			"had uncorrectable memory errors", "volatile double-bit ECC error", "Pending page retirements together with a DBE",
+			"row remapping failed", "DCGM_FR_VOLATILE_DBE_DETECTED", "DCGM_FR_ROW_REMAP_FAILURE", "DCGM_FR_FAULTY_MEMORY",
+		},
+	},
+	{
+		cause: matrix.CauseGPUFault, rank: warning, clearedBy: gpuWorked | progressed, with: []string{"Volatile"},
+		says: []string{"DRAM Uncorrectable", "SRAM Uncorrectable"}, number: func(n int) bool { return n > 0 },
+	},
+	{cause: matrix.CauseGPUFault, exactly: []string{"SXid"}, onLine: [][]string{{"Fatal"}}, unlessLine: []string{"Non-fatal"}},
 	{cause: matrix.CauseGPUFault, says: errorCode, number: oneOf(214, 220)},
 	{cause: matrix.CauseGPUFault, rank: symptom, says: []string{"Invalid access of peer GPU memory over nvlink or a hardware error", "NVSwitch fatal error"}},
 	{

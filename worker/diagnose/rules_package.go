@@ -21,7 +21,9 @@ var packageRules = []rule{
 			"have unmet dependencies", "you have held broken packages", "E: Unmet dependencies", "dependency problems prevent",
 			"which is also in package", "Unable to satisfy dependencies", "conflicting requests", "none of the providers can be installed",
 			"cannot install both", "conflicts with file from package", "You could try using --skip-broken", "unresolvable package conflicts",
-			"could not satisfy dependencies",
+			"could not satisfy dependencies", "Depsolve Error", "Protected multilib versions", "Multilib version problems found",
+			// Spack and Julia.
+			"concretization failed", "failed to concretize", "Unsatisfiable requirements detected",
 		},
 		facts: pattern(`__cuda >=(?P<cuda>VERSION)`),
 	},
@@ -35,9 +37,18 @@ var packageRules = []rule{
 		unless: []string{"connection broken", "NewConnectionError", "name resolution", "Could not fetch URL", "SSLError", "ProxyError"},
 		advice: "No release fits this Python, this platform and the indexes in use. Check the version's name, and which Pythons it was built for.",
 	},
+	{cause: matrix.CausePackageConflict, exactly: []string{"Error: Package:"}, with: []string{"Requires:"}, clearedBy: installed},
+	{
+		cause: matrix.CausePackageConflict, rank: symptom, clearedBy: installed, exactly: []string{"E: Version '"}, with: []string{"was not found"},
+		advice: "The sources in use do not have this version. List those that they have with apt-cache madison.",
+	},
 	{
 		// pip installs the packages all the same, and they often work.
 		cause: matrix.CausePackageConflict, rank: suspect, clearedBy: installed | gpuWorked | progressed, says: pipComplaint,
+	},
+	{
+		cause: matrix.CausePackageConflict, rank: suspect, clearedBy: installed | gpuWorked | progressed,
+		says: []string{"has requirement"}, with: []string{"but you have"},
 	},
 	{cause: matrix.CausePackageConflict, rank: suspect, needs: importFailed, says: pipComplaint},
 	{

@@ -24,6 +24,15 @@ var versionRules = []rule{
 		facts: pattern(`compiled \((?P<cudnn>\d+)`),
 	},
 	{
+		// CMake also says "Could NOT find" of a package that it found in another version.
+		cause: matrix.CauseCuDNNMismatch, needs: failed, says: []string{"CUDNN: Found unsuitable version"},
+		facts: pattern(`(?:at least|exact version) "(?P<cudnn>VERSION)`),
+	},
+	{
+		cause: matrix.CauseCUDAMismatch, needs: failed, says: []string{"CUDA: Found unsuitable version", "CUDAToolkit: Found unsuitable version"},
+		facts: pattern(`(?:at least|exact version) "(?P<cuda>VERSION)`),
+	},
+	{
 		// TensorRT, MXNet and Paddle say so of small differences, which mostly do no harm.
 		cause: matrix.CauseCuDNNMismatch, rank: suspect, needs: gpuFailed | crashed, clearedBy: gpuWorked | progressed,
 		says:  []string{"cuDNN lib mismatch", "but CUDNN version in your machine is", "but loaded cuDNN"},
@@ -83,13 +92,17 @@ var versionRules = []rule{
 			"but JAX was built against version", "Outdated CUDA installation", "Outdated cuBLAS installation", "Outdated cuSPARSE installation",
 			"Outdated cuSOLVER installation", "Outdated cuFFT installation", "Outdated cuPTI installation", "CUDA version mismatch",
 			"CUDA runtime version mismatch", "CUDA compiler and CUDA toolkit headers are incompatible", "CUDA versions do not match",
-			"Required library version not found: libbitsandbytes_cuda", "NVRTC_ERROR_BUILTIN_OPERATION_FAILURE", "is only supported on CUDA 1",
+			"Required library version not found: libbitsandbytes_cuda", "NVRTC_ERROR_BUILTIN_OPERATION_FAILURE",
 			"CUDA version is too old", "ERROR 4 in nvvmAddNVVMContainerToProgram", "NVVM_ERROR_IR_VERSION_MISMATCH", "newer than toolkit",
 			"No supported GPU compute capabilities found", "is unsupported by Numba", "only supports NVIDIA drivers for CUDA",
 			"CUDA binary not found at", "Triton only support CUDA 10.0 or higher, but got", "different CUDA versions",
 		},
 		unlessLine: []string{"minor"},
-		facts:      pattern(`(?:Found CUDA version \d+, but JAX was built against version|CUDA installation found\. Version JAX was built against:|only supported on CUDA) (?P<cuda>VERSION)`),
+		facts:      pattern(`(?:Found CUDA version \d+, but JAX was built against version|CUDA installation found\. Version JAX was built against:) (?P<cuda>VERSION)`),
+	},
+	{
+		cause: matrix.CauseCUDAMismatch, rank: symptom, clearedBy: gpuWorked | progressed | installed, notInWarning: true, needs: failed,
+		says: []string{"is only supported on CUDA"}, match: pattern(`is only supported on CUDA [>= ]*(?P<cuda>VERSION)`),
 	},
 	{
 		// The toolkit's own ptxas, and not the driver's, which calls its input "application ptx input".

@@ -37,7 +37,7 @@ func (r *rule) terms(t tone) (needs, clearedBy sign) {
 	case t == thrown && r.cause != matrix.CauseUnknown:
 		// Other processes, and a server's other requests, go on after an exception.
 		return r.needs, r.clearedBy &^ progressed
-	case t != mild:
+	case t != mild || r.leavesGPU:
 		return r.needs, r.clearedBy
 	case r.cause == matrix.CauseOutOfMemory:
 		return cmp.Or(r.needs, failed), r.clearedBy | gpuWorked | progressed
