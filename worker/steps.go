@@ -141,8 +141,14 @@ func (a *attempt) script(ctx context.Context, in *provider.Installation, stage m
 	if stage == matrix.StageSetup && networkDown.Match(output.Bytes()) {
 		return matrix.Error.Because(matrix.CauseUnknown, "the network failed: %s", failure.Detail), nil
 	}
-	failure = diagnose.Text(output.Bytes()).Explain(failure)
-	return framework.Excuse(failure, output.Bytes(), holding != nil), nil
+	diagnosis := diagnose.Text(output.Bytes())
+	if holding == nil && diagnosis.BlamesDriver() {
+		// Frameworks warn of the GPU that this step was not given, whatever else then goes wrong.
+		if diagnosis = diagnose.Text([]byte(output.LastLine())); diagnosis.BlamesDriver() {
+			diagnosis.Advice = "This step is given no GPU. Move what needs one into test.run, in a cell for a GPU."
+		}
+	}
+	return framework.Excuse(diagnosis.Explain(failure), output.Bytes(), holding != nil), nil
 }
 
 func (a *attempt) sourceDir() string { return filepath.Join(a.job.Scratch, "src") }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/results/table"
 	"github.com/gpumatrix/gpumatrix/worker"
+	"github.com/gpumatrix/gpumatrix/worker/provider/host"
 )
 
 func doctorCommand(global *globalFlags) *cobra.Command {
@@ -34,6 +36,9 @@ func doctorCommand(global *globalFlags) *cobra.Command {
 			return local.BadInput("%w; name a Python with --python, as in .venv/bin/python", err)
 		}
 		checkup, err := worker.Doctor(command.Context(), config)
+		if errors.Is(err, host.ErrNotPython) {
+			return local.BadInput("%w; name another with --python", err)
+		}
 		if err != nil {
 			return err
 		}

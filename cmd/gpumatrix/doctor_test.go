@@ -23,7 +23,9 @@ func TestDoctor(t *testing.T) {
 	u := newUser(t)
 	u.variables["CUDA_VISIBLE_DEVICES"] = "0" // Keeps any real card of this machine out of it.
 	testbed.Contains(t, u.doctor(0).Advice, "has none of")
-	testbed.Contains(t, u.start("doctor", "--python", "absent").exits(exitBadInput).stderr.String(), "--python")
+	for _, python := range []string{"absent", "true"} {
+		testbed.Contains(t, u.start("doctor", "--python", python).exits(exitBadInput).stderr.String(), "--python")
+	}
 
 	u.withJAX(false, 11080)
 	if probes := u.doctor(0).Frameworks[0].Probes; len(probes) != 1 || probes[0].Arch != matrix.CPU || probes[0].Verdict != matrix.Pass {

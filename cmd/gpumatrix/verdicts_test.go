@@ -241,6 +241,7 @@ func TestTheCauseOfAFailedCommandDecidesItsVerdict(t *testing.T) {
 		{"run", "RuntimeError: CUDA error: uncorrectable ECC error encountered", "error gpu-fault", exitOurFault},
 		{"run", "RuntimeError: CUDA error: device-side assert triggered", "fail test unknown", exitGateFailed},
 		{"setup", "RuntimeError: Found no NVIDIA driver on your system", "fail setup driver-broken", exitGateFailed},
+		{"setup", "failed call to cuInit: CUDA_ERROR_NO_DEVICE\nmain.c:1: error: expected ;", "fail setup unknown", exitGateFailed},
 		{"setup", "curl: (6) Could not resolve host: example.invalid", "error unknown", exitOurFault},
 	} {
 		test := map[string]any{"run": "true", "env": map[string]string{"LINE": c.line}}

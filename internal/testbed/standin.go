@@ -72,7 +72,7 @@ func JAX(site, version string, cuda bool) map[string]string {
 		site + "/jaxlib-" + version + ".dist-info/RECORD": "",
 	}
 	if cuda {
-		files[site+"/jax_cuda12_plugin/__init__.py"] = ""
+		files[site+"/jax_cuda11_plugin/__init__.py"] = ""
 	}
 	return files
 }

@@ -7,7 +7,8 @@ import "github.com/gpumatrix/gpumatrix/matrix/version"
 func Soname(library, toolkit string) string {
 	toolkit = version.Truncate(toolkit, 2)
 	major := version.Truncate(toolkit, 1)
-	if DriverFloor(toolkit) == "" || toolkit == major {
+	// Before CUDA 12, the minor version matters.
+	if DriverFloor(toolkit) == "" || toolkit == major && version.CompareTo(major, "12") < 0 {
 		return ""
 	}
 	number := major

@@ -15,6 +15,11 @@ func Text(output []byte) Diagnosis {
 // Known reports whether a fault has been named.
 func (d Diagnosis) Known() bool { return d.Cause != matrix.CauseNone && d.Cause != matrix.CauseUnknown }
 
+// BlamesDriver reports whether the cause is a driver that is missing, broken or old.
+func (d Diagnosis) BlamesDriver() bool {
+	return d.Cause == matrix.CauseDriverBroken || d.Cause == matrix.CauseDriverTooOld
+}
+
 // Explain gives an outcome the cause that was found, if one was.
 func (d Diagnosis) Explain(outcome matrix.Outcome) matrix.Outcome {
 	if d.Known() {

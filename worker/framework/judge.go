@@ -32,7 +32,7 @@ func (t Trial) JudgeImport(r Report) matrix.Outcome {
 	if outcome.Verdict == "" && !r.Done() {
 		outcome = t.stopped(r)
 		// Without a GPU, a crash or a want of the driver proves nothing.
-		wantsDriver := outcome.Cause == matrix.CauseDriverBroken || outcome.Cause == matrix.CauseDriverTooOld
+		wantsDriver := diagnose.Of(outcome).BlamesDriver()
 		if outcome.Verdict == matrix.Unverified || t.Environment.GPU && (r.Fault.Type == "" && outcome.Verdict == matrix.Fail || wantsDriver) {
 			return matrix.Outcome{}
 		}

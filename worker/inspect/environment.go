@@ -48,7 +48,7 @@ func Environment(stack Stack, log io.Writer) matrix.Findings {
 			witnessed = append(witnessed, filepath.Dir(path))
 		}
 	}
-	in.Search = append(witnessed, stack.Search...)
+	in.Search = slices.Concat(witnessed, stack.Search)
 
 	role := matrix.RoleRequired
 	if stack.Framework.NeverRefuted {

@@ -142,7 +142,7 @@ func (s *supervisor) run(ctx context.Context, command Command) (exit Exit, err e
 	defer output.finish()
 	defer func() {
 		if err != nil {
-			s.dismiss()
+			go s.dismiss() // It may be waiting for a process that cannot die.
 		}
 	}()
 	if err := s.send(command, &output); err != nil {
@@ -197,7 +197,7 @@ func (s *supervisor) send(command Command, output *capture) error {
 
 func (s *supervisor) dismiss() {
 	_ = s.conn.Close()
-	go func() { _ = s.command.Wait() }()
+	_ = s.command.Wait()
 }
 
 // capture copies a command's pipes to their writers.

@@ -6,6 +6,7 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -26,6 +27,9 @@ var surveyScript string
 var locating = []string{
 	"PYTHONPATH", "PYTHONNOUSERSITE", "VIRTUAL_ENV", "CONDA_PREFIX", "LD_LIBRARY_PATH", "CUDA_HOME", "CUDA_PATH", "XLA_FLAGS",
 }
+
+// ErrNotPython means that the interpreter did not say what it has installed.
+var ErrNotPython = errors.New("not a working Python 3.6 or newer")
 
 // Provider is the host provider.
 type Provider struct {
@@ -183,7 +187,7 @@ func (p *Provider) findPython(ctx context.Context, job provider.Job) (*python, e
 		found := new(python)
 		if !exit.OK() || json.Unmarshal([]byte(output.LastLine()), found) != nil {
 			if name == names[0] && job.Environment.Framework != "" {
-				return nil, fmt.Errorf("ask %s what it has installed: it %s, with no answer", name, exit)
+				return nil, fmt.Errorf("%s is %w: it %s", name, ErrNotPython, exit)
 			}
 			continue // Python 2, or a version manager's stub.
 		}

@@ -3,6 +3,7 @@
 import glob
 import os
 import pkgutil
+import re
 from typing import Any, Dict
 
 import jax
@@ -19,7 +20,12 @@ def describe() -> Dict[str, Any]:
     # CUDA came inside jaxlib before it came as a plugin.
     folder = glob.escape(os.path.dirname(jaxlib.version.__file__))
     inside = glob.glob(folder + "/cuda/*.so") + glob.glob(folder + "/*cublas*.so")
-    return {"version": jaxlib.version.__version__, "cuda_build": bool(_PLUGINS or inside)}
+    majors = {re.sub(r"\D", "", name) for name in _PLUGINS}
+    return {
+        "version": jaxlib.version.__version__,
+        "cuda_build": bool(_PLUGINS or inside),
+        "built": {"cuda": majors.pop()} if len(majors) == 1 else {},
+    }
 
 
 def _read(array: Any) -> Computed:

@@ -16,7 +16,9 @@ _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 
 def describe() -> Dict[str, Any]:
     cuda_build = _CUDA in onnxruntime.get_available_providers()
-    return {"version": onnxruntime.__version__, "cuda_build": cuda_build}
+    cuda = getattr(onnxruntime, "cuda_version", None)
+    built = {"cuda": str(cuda)} if cuda else {}
+    return {"version": onnxruntime.__version__, "cuda_build": cuda_build, "built": built}
 
 
 def compute(gpu: bool) -> Dict[str, Computed]:
