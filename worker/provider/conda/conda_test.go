@@ -2,6 +2,7 @@ package conda
 
 import (
 	"context"
+	"crypto/md5"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -249,9 +250,21 @@ func TestAnArchiveThatIsNotTheLockedOneIsRefused(t *testing.T) {
 	lock, err := r.resolve(with("a"))
 	testbed.Must(t, err)
 	r.channel.Add(testbed.Package{Name: "a", Version: "1", Files: map[string]string{"other": "x"}})
-	if _, err := r.Open(t.Context(), r.job(with("a")), lock, false); err == nil || !strings.Contains(err.Error(), "SHA-256") {
+	if _, err := r.Open(t.Context(), r.job(with("a")), lock, false); err == nil || !strings.Contains(err.Error(), "sha256 checksum") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestAChannelThatGivesOnlyMD5Works(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testbed.Package{Name: "a", Version: "1", Files: map[string]string{"a": "content"}})
+	dir := r.channel.Dir + "/" + matrix.OwnPlatform()
+	archive := []byte(testbed.Read(t, dir+"/a-1-0.conda"))
+	withMD5 := strings.Replace(testbed.Read(t, dir+"/repodata.json"), fmt.Sprintf(`"sha256":"%x"`, sha256.Sum256(archive)), fmt.Sprintf(`"md5":"%x"`, md5.Sum(archive)), 1)
+	testbed.Contains(t, withMD5, "md5")
+	testbed.Write(t, dir+"/repodata.json", withMD5)
+	prefix, _ := r.use("a")
+	testbed.Contains(t, testbed.Read(t, prefix+"/a"), "content")
 }
 
 func TestAFileThatAFullDiskCutShortIsNoticed(t *testing.T) {

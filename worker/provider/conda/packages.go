@@ -3,13 +3,9 @@ package conda
 import (
 	"cmp"
 	"context"
-	"crypto/md5"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -188,12 +184,9 @@ func findArchive(cache string, pkg matrix.Package) (found string) {
 
 // store checks an archive, and moves what was unpacked beside it into the cache in one step.
 func (p *Provider) store(ctx context.Context, job provider.Job, pkg matrix.Package, url, archive, draft string) error {
-	sha, sum, err := checksums(archive)
+	kind, err := checkArchive(archive, digest(pkg))
 	if err != nil {
 		return err
-	}
-	if digest(pkg) != sha && digest(pkg) != sum {
-		return fmt.Errorf("its SHA-256 is %s, and the index gives the checksum %s", sha, digest(pkg))
 	}
 	content := filepath.Join(draft, contentDir)
 	if err := errors.Join(os.Mkdir(draft, 0o700), os.Rename(filepath.Join(filepath.Dir(archive), stem(pkg)), content)); err != nil {
@@ -212,11 +205,11 @@ func (p *Provider) store(ctx context.Context, job provider.Job, pkg matrix.Packa
 		return err
 	}
 	described["fn"], described["size"] = path.Base(pkg.File), pkg.Size
-	described["url"], described["channel"], described["sha256"], described["md5"] = url, strings.TrimSuffix(url, "/"+pkg.File), sha, sum
+	described["url"], described["channel"], described[kind] = url, strings.TrimSuffix(url, "/"+pkg.File), digest(pkg)
 	if err := writeJSON(filepath.Join(content, "info", "repodata_record.json"), described); err != nil {
 		return err
 	}
-	r := receipt{Line: url + "#" + sum}
+	r := receipt{Line: url + "#" + digest(pkg)}
 	if r.Size, _, err = folder.Measure(content); err != nil {
 		return err
 	}
@@ -229,14 +222,4 @@ func (p *Provider) store(ctx context.Context, job provider.Job, pkg matrix.Packa
 // removePackage may be cut short: what is left is not whole, and so is not used.
 func (p *Provider) removePackage(digest string) error {
 	return folder.Remove(p.path(packagesDir, digest))
-}
-
-func checksums(path string) (sha, sum string, err error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", "", err
-	}
-	long, short := sha256.New(), md5.New()
-	_, err = io.Copy(io.MultiWriter(long, short), file)
-	return hex.EncodeToString(long.Sum(nil)), hex.EncodeToString(short.Sum(nil)), errors.Join(err, file.Close())
 }

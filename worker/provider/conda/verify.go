@@ -1,11 +1,33 @@
 package conda
 
 import (
+	"crypto/md5"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 )
+
+// checkArchive returns which kind of checksum the digest is, by its name in a package's record.
+func checkArchive(path, digest string) (kind string, err error) {
+	kind, hash := "sha256", sha256.New()
+	if len(digest) == 2*md5.Size {
+		kind, hash = "md5", md5.New()
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	_, err = io.Copy(hash, file)
+	if got := hex.EncodeToString(hash.Sum(nil)); err == nil && got != digest {
+		err = fmt.Errorf("its %s checksum is %s, and the index gives %s", kind, got, digest)
+	}
+	return kind, errors.Join(err, file.Close())
+}
 
 // listedFile is an entry of a package's info/paths.json.
 type listedFile struct {
