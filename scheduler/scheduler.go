@@ -51,7 +51,6 @@ type Scheduler struct {
 	store *results.Store
 	conn  *nats.Conn
 	log   zerolog.Logger
-	tick  time.Duration
 
 	subscription *nats.Subscription
 	steps        chan func()
@@ -73,9 +72,9 @@ type idleSlot struct {
 
 // New takes up the runs that the store has open, and starts to queue requests for Run.
 func New(config Config, store *results.Store, conn *nats.Conn, log zerolog.Logger) (*Scheduler, error) {
-	config.Lease = cmp.Or(config.Lease, defaultLease)
+	config.Lease, config.Tick = cmp.Or(config.Lease, defaultLease), cmp.Or(config.Tick, defaultTick)
 	s := &Scheduler{
-		store: store, conn: conn, log: log, tick: cmp.Or(config.Tick, defaultTick),
+		store: store, conn: conn, log: log,
 		steps: make(chan func(), largestGroup), stopped: make(chan struct{}),
 		board: newBoard(config, time.Now, store.Recall), idle: map[slotID]*idleSlot{},
 	}
@@ -118,14 +117,14 @@ func (s *Scheduler) resume() (err error) {
 func (s *Scheduler) Run(ctx context.Context) error {
 	defer close(s.stopped)
 	defer func() { _ = s.subscription.Unsubscribe() }()
-	ticker := time.NewTicker(s.tick)
+	ticker := time.NewTicker(s.board.config.Tick)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-ticker.C:
-			s.board.advance(s.tick)
+			s.board.advance(s.board.config.Tick)
 		case step := <-s.steps:
 			step()
 		}

@@ -127,28 +127,30 @@ func (a *attempt) script(ctx context.Context, in *provider.Installation, stage m
 	}, &output)
 
 	timedOut := errors.Is(err, context.DeadlineExceeded)
-	switch {
-	case !timedOut && (err != nil || exit.OK()):
+	if !timedOut && (err != nil || exit.OK()) {
 		return matrix.Outcome{}, err
-	case framework.DiskFull.Match(output.Bytes()) || !a.hasRoom():
+	}
+	printed, lastLine := output.Bytes(), output.LastLine()
+	switch {
+	case framework.DiskFull.Match(printed) || !a.hasRoom():
 		return matrix.Error.Because(matrix.CauseDiskFull, "the disk filled up during %s", key), nil
 	case timedOut:
 		return stage.Failed(matrix.CauseTimeout, "%s did not end within %s", key, a.task.Test.Timeout), nil
 	case exit.Killed():
 		return matrix.Error.Because(matrix.CauseUnknown, "%s was killed from outside, perhaps for lack of memory: it %s", key, exit), nil
 	}
-	failure := stage.Failed(matrix.CauseUnknown, "%s", strings.TrimSuffix(key+" "+exit.String()+": "+output.LastLine(), ": "))
-	if stage == matrix.StageSetup && networkDown.Match(output.Bytes()) {
+	failure := stage.Failed(matrix.CauseUnknown, "%s", strings.TrimSuffix(key+" "+exit.String()+": "+lastLine, ": "))
+	if stage == matrix.StageSetup && networkDown.Match(printed) {
 		return matrix.Error.Because(matrix.CauseUnknown, "the network failed: %s", failure.Detail), nil
 	}
-	diagnosis := diagnose.Text(output.Bytes())
+	diagnosis := diagnose.Text(printed)
 	if holding == nil && diagnosis.BlamesDriver() {
 		// Frameworks warn of the GPU that this step was not given, whatever else then goes wrong.
-		if diagnosis = diagnose.Text([]byte(output.LastLine())); diagnosis.BlamesDriver() {
+		if diagnosis = diagnose.Text([]byte(lastLine)); diagnosis.BlamesDriver() {
 			diagnosis.Advice = "This step is given no GPU. Move what needs one into test.run, in a cell for a GPU."
 		}
 	}
-	return framework.Excuse(diagnosis.Explain(failure), output.Bytes(), holding != nil), nil
+	return framework.Excuse(diagnosis.Explain(failure), printed, holding != nil), nil
 }
 
 func (a *attempt) sourceDir() string { return filepath.Join(a.job.Scratch, "src") }

@@ -2,10 +2,7 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"io"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -28,7 +25,8 @@ func explainCommand() *cobra.Command {
 			return local.BadInput("cannot read the log: %w", err)
 		}
 		if format.name == formatText {
-			return printExplanation(os.Stdout, diagnosis)
+			_, err = os.Stdout.WriteString(describeDiagnosis(diagnosis))
+			return err
 		}
 		return table.WriteJSON(os.Stdout, diagnosis)
 	}
@@ -64,16 +62,15 @@ func explainFile(path string) (diagnose.Diagnosis, error) {
 	return diagnose.Log(file)
 }
 
-func printExplanation(out io.Writer, d diagnose.Diagnosis) error {
-	var text strings.Builder
+func describeDiagnosis(d diagnose.Diagnosis) string {
+	var p page
 	for _, row := range [][2]string{
 		{"Cause", string(d.Cause)}, {"Library", d.Facts.Library}, {"Needs CUDA", d.Facts.NeedsCUDA},
 		{"Needs cuDNN", d.Facts.NeedsCuDNN}, {"Arch", d.Facts.Arch}, {"Evidence", d.Evidence}, {"Advice", d.Advice},
 	} {
 		if row[1] != "" {
-			fmt.Fprintf(&text, "%-13s%s\n", row[0]+":", table.Printable(row[1]))
+			p.line("%-13s%s", row[0]+":", row[1])
 		}
 	}
-	_, err := io.WriteString(out, text.String())
-	return err
+	return p.String()
 }
