@@ -27,7 +27,7 @@ const (
 
 // attempt is one try at a task.
 type attempt struct {
-	worker   *Worker
+	bench    *bench
 	task     bus.Task
 	gpu      bus.GPU
 	provider provider.Provider
@@ -35,12 +35,12 @@ type attempt struct {
 	output   process.Output
 }
 
-func (w *Worker) newAttempt(task bus.Task, card bus.GPU) *attempt {
-	a := &attempt{worker: w, task: task, gpu: card, provider: w.providers[task.Environment.Provider]}
+func (b *bench) newAttempt(task bus.Task, card bus.GPU) *attempt {
+	a := &attempt{bench: b, task: task, gpu: card, provider: b.providers[task.Environment.Provider]}
 	a.job = provider.Job{
 		Environment: task.Environment, Run: task.Run, Attempt: task.Lease.Attempt, Log: &a.output,
 		Progress: func(doing string, bytes, total int64) {
-			w.watch(bus.Activity{Task: task.Lease.Task, Doing: doing, Bytes: bytes, Total: total})
+			b.watch(bus.Activity{Task: task.Lease.Task, Doing: doing, Bytes: bytes, Total: total})
 		},
 	}
 	return a
@@ -80,7 +80,7 @@ func (a *attempt) conclude(outcome *matrix.Outcome) {
 		return
 	}
 	a.note("%s: %s", outcome.Verdict, outcome.Detail)
-	cache := a.worker.config.Cache + "/"
+	cache := a.bench.config.Cache + "/"
 	paths := strings.NewReplacer(cmp.Or(a.job.Scratch, cache)+"/", "", cache, "")
 	outcome.Detail, outcome.Evidence = sentence(paths.Replace(outcome.Detail)), paths.Replace(outcome.Evidence)
 }
@@ -104,7 +104,7 @@ func (a *attempt) inScratch(work func() error) (err error) {
 		return fmt.Errorf("this worker has no provider %q", a.task.Environment.Provider)
 	}
 	defer a.job.Progress("", 0, 0)
-	if a.job.Scratch, err = os.MkdirTemp(a.worker.work.dir, ""); err != nil {
+	if a.job.Scratch, err = os.MkdirTemp(a.bench.work.dir, ""); err != nil {
 		return err
 	}
 	defer func() { _ = folder.Remove(a.job.Scratch) }() // What stays goes with the work area.

@@ -62,7 +62,7 @@ func (t *cellTest) judge(ctx context.Context) (outcome matrix.Outcome, err error
 		return old, nil
 	}
 	if t.task.Test.Setup != "" || t.runsCommand() {
-		if err := t.worker.copySource(ctx, t.task.Source, t.sourceDir()); err != nil {
+		if err := t.bench.copySource(ctx, t.task, t.sourceDir()); err != nil {
 			return outcome, err
 		}
 		if hasProbe {

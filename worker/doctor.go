@@ -45,15 +45,15 @@ type Probed struct {
 
 // Doctor checks each framework that Config.Python has, on this machine's GPUs.
 func Doctor(ctx context.Context, config Config) (Checkup, error) {
-	w, err := newWorker(config)
+	b, err := newBench(config)
 	if err != nil {
 		return Checkup{}, err
 	}
-	defer w.close()
+	defer func() { _ = b.close() }() // The next worker removes what is left.
 	checkup := Checkup{Diagnosis: machineDiagnosis(config.Machine), Python: config.Python, GPUs: append([]bus.GPU{}, config.Machine.GPUs...), Frameworks: []Installed{}}
 	var first diagnose.Diagnosis
 	for _, name := range matrix.Frameworks() {
-		a := w.newAttempt(bus.Task{Environment: matrix.Environment{
+		a := b.newAttempt(bus.Task{Environment: matrix.Environment{
 			Recipe: matrix.Recipe{Provider: matrix.ProviderHost}, Platform: config.Machine.Platform, Framework: name, GPU: true,
 		}}, bus.GPU{})
 		installed := Installed{Name: name}
@@ -126,7 +126,7 @@ func (a *attempt) checkUp(ctx context.Context, installed *Installed) (err error)
 	}
 
 	// Faults in the order in which they tell most. A CPU build is one only beside a GPU.
-	gpus := a.worker.config.Machine.GPUs
+	gpus := a.bench.config.Machine.GPUs
 	var faults []matrix.Outcome
 	if finding.Outcome.Cause != matrix.CauseCPUOnlyBuild || len(gpus) > 0 {
 		faults = append(faults, finding.Outcome)

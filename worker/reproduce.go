@@ -35,17 +35,17 @@ type Reproduction struct {
 // Reproduce gives this process's terminal to a shell or a command in a private copy of
 // a cell's environment, and returns its exit status.
 func Reproduce(ctx context.Context, config Config, r Reproduction) (status int, err error) {
-	w, err := newWorker(config)
+	b, err := newBench(config)
 	if err != nil {
 		return 0, err
 	}
-	defer w.close()
-	w.watch = r.Watch
+	defer func() { _ = b.close() }() // The next worker removes what is left.
+	b.watch = r.Watch
 	var card bus.GPU
 	if i := slices.IndexFunc(config.Machine.GPUs, func(gpu bus.GPU) bool { return gpu.Arch == r.Task.Cell.Axes[matrix.AxisArch] }); i >= 0 {
 		card = config.Machine.GPUs[i]
 	}
-	a := w.newAttempt(r.Task, card)
+	a := b.newAttempt(r.Task, card)
 	err = a.inScratch(func() error {
 		status, err = a.enter(ctx, r)
 		return err
@@ -123,7 +123,7 @@ func (a *attempt) writeSteps(python string) (dir string, names []string, err err
 		write("cell-setup", "CUDA_VISIBLE_DEVICES= exec bash -eo pipefail -c "+quoted(a.task.Test.Setup))
 	}
 	if name := a.task.Environment.Framework; name != "" {
-		script, writeErr := a.worker.work.probe()
+		script, writeErr := a.bench.work.probe()
 		mode := framework.ModeCPU
 		if err = errors.Join(err, writeErr); a.task.Environment.GPU {
 			mode = framework.ModeGPU

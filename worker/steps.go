@@ -70,12 +70,12 @@ func (a *attempt) run(ctx context.Context, in *provider.Installation, s step, ou
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	return a.worker.runner.Run(ctx, command)
+	return a.bench.runner.Run(ctx, command)
 }
 
 // probe runs in a folder of its own, where the user's source cannot pass for the framework.
 func (a *attempt) probe(ctx context.Context, in *provider.Installation, mode framework.Mode, holding *filelock.Lock) (report framework.Report, err error) {
-	script, err := a.worker.work.probe()
+	script, err := a.bench.work.probe()
 	if err != nil {
 		return report, fmt.Errorf("write the probes: %w", err)
 	}
@@ -165,7 +165,7 @@ func (a *attempt) checkGPU(ctx context.Context, in *provider.Installation, holdi
 	if holding == nil {
 		return nil
 	}
-	if err := gpu.Check(ctx, a.worker.runner, a.gpu); err != nil || a.task.Environment.Framework == "" {
+	if err := gpu.Check(ctx, a.bench.runner, a.gpu); err != nil || a.task.Environment.Framework == "" {
 		return err
 	}
 	report, err := a.probe(ctx, in, framework.ModeDriver, holding)

@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -21,11 +20,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/gpumatrix/gpumatrix/internal/bus"
-	"github.com/gpumatrix/gpumatrix/matrix"
-	"github.com/gpumatrix/gpumatrix/worker/process"
-	"github.com/gpumatrix/gpumatrix/worker/provider"
-	"github.com/gpumatrix/gpumatrix/worker/provider/conda"
-	"github.com/gpumatrix/gpumatrix/worker/provider/host"
 )
 
 const (
@@ -36,71 +30,29 @@ const (
 	slotsPerGPU = 2
 )
 
-// Config is what a worker offers, and where it keeps things.
-type Config struct {
-	// Name is one token of a NATS subject.
-	Name    string
-	Machine bus.Machine
-	// Slots is how many tasks may run at once on the CPU.
-	Slots int
-	// Cache is an absolute path. CacheLimit bounds its packages and environments, in bytes.
-	Cache      string
-	CacheLimit int64
-	// Python is the one that the host provider tests, if not the one on PATH.
-	Python string
-}
-
 // Worker is one machine's slots.
 type Worker struct {
-	config    Config
-	conn      *nats.Conn
-	log       zerolog.Logger
-	runner    *process.Runner
-	conda     *conda.Provider
-	providers map[string]provider.Provider
-	work      *workArea
-	watch     func(bus.Activity)
+	*bench
+	conn *nats.Conn
+	log  zerolog.Logger
+
+	sourceMu   sync.Mutex // guards sourceName and its file
+	sourceName string
 
 	mu     sync.Mutex // guards leases
 	leases map[bus.Lease]context.CancelFunc
 }
 
-// Supports reports whether workers have a provider.
-func Supports(name string) bool { return name == matrix.ProviderConda || name == matrix.ProviderHost }
-
-func newWorker(config Config) (*Worker, error) {
-	work, err := newWorkArea(filepath.Join(config.Cache, "gpumatrix-work"))
-	if err != nil {
-		return nil, fmt.Errorf("make a work folder in the cache: %w", err)
-	}
-	w := &Worker{
-		config: config, runner: &process.Runner{}, work: work, watch: func(bus.Activity) {},
-		log: zerolog.Nop(), leases: map[bus.Lease]context.CancelFunc{},
-	}
-	w.conda = conda.New(conda.Config{
-		Dir: filepath.Join(config.Cache, "gpumatrix-conda"), Limit: config.CacheLimit, Micromamba: conda.PinnedRelease(),
-	}, w.runner)
-	w.providers = map[string]provider.Provider{matrix.ProviderConda: w.conda, matrix.ProviderHost: host.New(w.runner, config.Python)}
-	return w, nil
-}
-
-func (w *Worker) close() {
-	w.runner.Close()
-	if err := w.work.close(); err != nil {
-		w.log.Warn().Err(err).Msg("files of tests are left in the cache")
-	}
-}
-
 // Join returns a worker that the scheduler knows of. Run must follow.
 func Join(ctx context.Context, config Config, conn *nats.Conn, log zerolog.Logger) (*Worker, error) {
-	w, err := newWorker(config)
+	b, err := newBench(config)
 	if err != nil {
 		return nil, err
 	}
-	w.conn, w.log, w.watch = conn, log, func(activity bus.Activity) { w.tell(bus.VerbActivity, activity) }
+	w := &Worker{bench: b, conn: conn, log: log, leases: map[bus.Lease]context.CancelFunc{}}
+	b.watch, b.copySource = func(activity bus.Activity) { w.tell(bus.VerbActivity, activity) }, w.unpackSource
 	if err := w.heartbeat(ctx); err != nil {
-		w.close()
-		return nil, err
+		return nil, errors.Join(err, w.close())
 	}
 	return w, nil
 }
@@ -122,11 +74,10 @@ func (w *Worker) Run(ctx context.Context) {
 		}
 	}
 	slots.Wait()
-	w.close()
+	if err := w.close(); err != nil {
+		w.log.Warn().Err(err).Msg("files of tests are left in the cache")
+	}
 }
-
-// Trim brings the cache within its limit, which environments in use may have kept it above.
-func (w *Worker) Trim(ctx context.Context) error { return w.conda.Trim(ctx) }
 
 func (w *Worker) heartbeat(ctx context.Context) error {
 	w.mu.Lock()
