@@ -4,6 +4,8 @@ import (
 	"iter"
 	"maps"
 	"slices"
+
+	"github.com/gpumatrix/gpumatrix/matrix/yamlfile"
 )
 
 // release is one version of one framework.
@@ -124,11 +126,11 @@ func (m *Matrix) products() []product {
 }
 
 // expand returns the cells, and those that exclude removed.
-func (m *Matrix) expand(auto []string, problems *Problems) (cells, excluded []Cell) {
+func (m *Matrix) expand(auto []string, problems *yamlfile.Problems) (cells, excluded []Cell) {
 	total := 0
 	for _, p := range m.products() {
 		if total += p.size(auto); total > MaxCells {
-			problems.add(p.line, "the matrix has more than 100,000 cells before exclude", "shorten some axes, or split it into several files")
+			problems.Add(p.line, "the matrix has more than 100,000 cells before exclude", "shorten some axes, or split it into several files")
 			return nil, nil
 		}
 	}
@@ -160,20 +162,20 @@ func (m *Matrix) UsesAuto() bool {
 }
 
 // Cells expands the matrix, in the order of the cells' IDs. Arch auto stands for the
-// architectures in auto. Its error is a *Problems.
+// architectures in auto. Its error is a *yamlfile.Problems.
 func (m *Matrix) Cells(auto []string) ([]Cell, error) {
-	problems := &Problems{File: m.file}
+	problems := &yamlfile.Problems{File: m.file}
 	for _, p := range m.products() {
 		if len(auto) == 0 && slices.Equal(p.axes[AxisArch], []string{Auto}) {
-			problems.add(max(p.line, m.archLine), "arch is auto, and no GPU has been found here",
+			problems.Add(max(p.line, m.archLine), "arch is auto, and no GPU has been found here",
 				"name GPUs, as in `arch: [V100, sm_86]`, or test on the CPU with `arch: cpu`")
 		}
 	}
 	cells, _ := m.expand(auto, problems)
 	if len(cells) == 0 && len(problems.List) == 0 {
-		problems.add(m.exclude[0].line, "exclude removes every cell", "narrow its selectors")
+		problems.Add(m.exclude[0].line, "exclude removes every cell", "narrow its selectors")
 	}
-	if err := problems.orNil(); err != nil {
+	if err := problems.OrNil(); err != nil {
 		return nil, err
 	}
 	for i := range cells {

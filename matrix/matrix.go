@@ -10,16 +10,13 @@ import (
 	"time"
 )
 
-// Limits on a matrix file.
+// Limits on a matrix file, beside those of yamlfile.
 const (
-	// MaxFileBytes bounds the file, both as saved and with its aliases written out.
-	MaxFileBytes = 1 << 20
 	// MaxCells bounds the cells, counted before exclude.
 	MaxCells = 100_000
 
 	maxSelectorValues = 1000
 	maxOwnAxes        = 20
-	maxValueBytes     = 200
 	maxScriptBytes    = 64 << 10
 	maxRetries        = 10
 )
@@ -57,6 +54,12 @@ const (
 	ProviderHost      = "host"
 )
 
+// How much of a matrix is tested.
+const (
+	CoverAll      = "all"
+	CoverPairwise = "pairwise"
+)
+
 // Matrix is a matrix file that has been found valid.
 type Matrix struct {
 	Name    string
@@ -64,7 +67,7 @@ type Matrix struct {
 	Test    Test
 	Gate    Gate
 	Nightly Nightly
-	// Cover is how much of the matrix a pull request tests: all or pairwise.
+	// Cover is how much of the matrix a pull request tests.
 	Cover   string
 	Publish Publish
 

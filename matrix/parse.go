@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/gpumatrix/gpumatrix/matrix/yamlfile"
 )
 
 const (
@@ -18,89 +20,89 @@ const (
 
 // parser reads the keys of a matrix file.
 type parser struct {
-	reader
+	yamlfile.Reader
 	matrix *Matrix
 	// top is the product that the top-level keys describe.
 	top product
 	// Keys that refer to axes, kept until all axes are known.
 	include, exclude, allowFailure []*yaml.Node
-	channels, packages             *entry
+	channels, packages             *yamlfile.Entry
 	selectorValues                 int
 }
 
-// Parse reads a matrix file, whose name is used in messages. Its error is a *Problems.
+// Parse reads a matrix file, whose name is used in messages. Its error is a *yamlfile.Problems.
 func Parse(file string, data []byte) (*Matrix, error) {
 	p := &parser{
-		reader: reader{Problems: Problems{File: file}},
+		Reader: yamlfile.Reader{Problems: yamlfile.Problems{File: file}},
 		top:    product{axes: map[string][]string{}},
 		matrix: &Matrix{
 			file:   file,
 			Recipe: Recipe{Provider: ProviderConda},
 			Test:   Test{Timeout: defaultTimeout},
 			Gate:   Strict,
-			Cover:  "all",
+			Cover:  CoverAll,
 		},
 	}
-	if root := p.document(data); root != nil {
-		p.mapping(root, "the matrix", p.topFields())
+	if root := p.Document(data, "name a framework or a test.run, or start from `gpumatrix init`"); root != nil {
+		p.Mapping(root, "the matrix", p.topFields())
 		p.readProducts()
 		p.readRecipe()
 		p.matrix.exclude = p.readSelectors("exclude", p.exclude)
 		p.matrix.allowFailure = p.readSelectors("allow_failure", p.allowFailure)
 		p.checkWhole()
 	}
-	if err := p.orNil(); err != nil {
+	if err := p.OrNil(); err != nil {
 		return nil, err
 	}
 	return p.matrix, nil
 }
 
-func (p *parser) topFields() fields {
+func (p *parser) topFields() yamlfile.Fields {
 	m := p.matrix
-	known := fields{
-		"name":          p.into(&m.Name, anyText),
+	known := yamlfile.Fields{
+		"name":          p.Into(&m.Name, yamlfile.AnyText),
 		"frameworks":    p.readFrameworks,
 		"axes":          p.readOwnAxes,
-		"include":       func(e entry) { p.include = items(e.value) },
-		"exclude":       func(e entry) { p.exclude = items(e.value) },
-		"allow_failure": func(e entry) { p.allowFailure = items(e.value) },
-		"environment": p.section(fields{
-			"provider": p.into(&m.Recipe.Provider, oneOf("provider", ProviderConda, ProviderPip, ProviderContainer, ProviderHost)),
-			"channels": func(e entry) { p.channels = &e },
-			"packages": func(e entry) { p.packages = &e },
+		"include":       func(e yamlfile.Entry) { p.include = yamlfile.Items(e.Value) },
+		"exclude":       func(e yamlfile.Entry) { p.exclude = yamlfile.Items(e.Value) },
+		"allow_failure": func(e yamlfile.Entry) { p.allowFailure = yamlfile.Items(e.Value) },
+		"environment": p.Section(yamlfile.Fields{
+			"provider": p.Into(&m.Recipe.Provider, yamlfile.OneOf("provider", ProviderConda, ProviderPip, ProviderContainer, ProviderHost)),
+			"channels": func(e yamlfile.Entry) { p.channels = &e },
+			"packages": func(e yamlfile.Entry) { p.packages = &e },
 		}),
-		"test":         p.section(p.testFields()),
-		"gate":         p.into((*string)(&m.Gate), oneOf("gate", string(Strict), string(Regressions))),
-		"nightly":      p.section(fields{"cron": p.into(&m.Nightly.Cron, checkCron), "timezone": p.into(&m.Nightly.Timezone, checkTimezone)}),
-		"pull_request": p.section(fields{"cover": p.into(&m.Cover, oneOf("cover", "all", "pairwise"))}),
-		"publish":      p.section(fields{"branch": p.into(&m.Publish.Branch, anyText), "path": p.into(&m.Publish.Path, checkPublishPath)}),
+		"test":         p.Section(p.testFields()),
+		"gate":         p.Into((*string)(&m.Gate), yamlfile.OneOf("gate", string(Strict), string(Regressions))),
+		"nightly":      p.Section(yamlfile.Fields{"cron": p.Into(&m.Nightly.Cron, checkCron), "timezone": p.Into(&m.Nightly.Timezone, checkTimezone)}),
+		"pull_request": p.Section(yamlfile.Fields{"cover": p.Into(&m.Cover, yamlfile.OneOf("cover", CoverAll, CoverPairwise))}),
+		"publish":      p.Section(yamlfile.Fields{"branch": p.Into(&m.Publish.Branch, yamlfile.AnyText), "path": p.Into(&m.Publish.Path, checkPublishPath)}),
 	}
 	for _, axis := range []string{AxisCUDA, AxisCuDNN, AxisPython, AxisPlatform, AxisArch, AxisDriver} {
-		known[axis] = func(e entry) {
-			p.top.axes[axis] = p.words(e, checkFor(axis))
+		known[axis] = func(e yamlfile.Entry) {
+			p.top.axes[axis] = p.Words(e, checkFor(axis))
 			if axis == AxisArch {
-				m.archLine = e.line
+				m.archLine = e.Line
 			}
 		}
 	}
 	return known
 }
 
-func (p *parser) readFrameworks(e entry) {
-	if e.value.Kind == yaml.SequenceNode || e.value.Kind == yaml.ScalarNode && !isNull(e.value) {
-		p.add(e.line, "frameworks must give each framework its versions", "write `pytorch: [2.5, latest]`, indented on a line of its own")
+func (p *parser) readFrameworks(e yamlfile.Entry) {
+	if e.Value.Kind == yaml.SequenceNode || e.Value.Kind == yaml.ScalarNode && !yamlfile.IsNull(e.Value) {
+		p.Add(e.Line, "frameworks must give each framework its versions", "write `pytorch: [2.5, latest]`, indented on a line of its own")
 		return
 	}
-	if isNull(e.value) {
+	if yamlfile.IsNull(e.Value) {
 		return
 	}
-	for _, named := range p.entries(e.value, e.key) {
-		framework, wrong := checkFor(AxisFramework)(named.key)
+	for _, named := range p.Entries(e.Value, e.Key) {
+		framework, wrong := checkFor(AxisFramework)(named.Key)
 		if wrong != nil {
-			p.add(named.line, wrong.cause, wrong.mend)
+			p.Add(named.Line, wrong.Cause, wrong.Mend)
 			continue
 		}
-		for _, v := range p.words(named, checkFrameworkVersion) {
+		for _, v := range p.Words(named, checkFrameworkVersion) {
 			p.top.releases = append(p.top.releases, release{framework, v})
 		}
 	}
@@ -108,23 +110,23 @@ func (p *parser) readFrameworks(e entry) {
 
 var ownAxisName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,39}$`)
 
-func (p *parser) readOwnAxes(e entry) {
-	if isNull(e.value) {
+func (p *parser) readOwnAxes(e yamlfile.Entry) {
+	if yamlfile.IsNull(e.Value) {
 		return
 	}
-	own := p.entries(e.value, e.key)
+	own := p.Entries(e.Value, e.Key)
 	if len(own) > maxOwnAxes {
-		p.add(e.line, fmt.Sprintf("there are more than %d axes", maxOwnAxes), "join some of them")
+		p.Add(e.Line, fmt.Sprintf("there are more than %d axes", maxOwnAxes), "join some of them")
 		return
 	}
 	for _, axis := range own {
 		switch {
-		case slices.Contains(builtInAxes, axis.key):
-			p.add(axis.line, quote(axis.key)+" is a built-in axis", "set it outside axes, or choose another name")
-		case !ownAxisName.MatchString(axis.key):
-			p.add(axis.line, quote(axis.key)+" cannot name an axis", "use up to 40 lower-case letters, digits and _, starting with a letter")
+		case slices.Contains(builtInAxes, axis.Key):
+			p.Add(axis.Line, yamlfile.Quote(axis.Key)+" is a built-in axis", "set it outside axes, or choose another name")
+		case !ownAxisName.MatchString(axis.Key):
+			p.Add(axis.Line, yamlfile.Quote(axis.Key)+" cannot name an axis", "use up to 40 lower-case letters, digits and _, starting with a letter")
 		default:
-			p.top.axes[axis.key] = p.words(axis, anyText)
+			p.top.axes[axis.Key] = p.Words(axis, yamlfile.AnyText)
 		}
 	}
 }
@@ -136,8 +138,8 @@ func (p *parser) axisNames() []string {
 }
 
 // perAxis accepts each axis of the matrix as a key.
-func (p *parser) perAxis(read func(entry)) fields {
-	known := fields{}
+func (p *parser) perAxis(read func(yamlfile.Entry)) yamlfile.Fields {
+	known := yamlfile.Fields{}
 	for _, axis := range p.axisNames() {
 		known[axis] = read
 	}
@@ -163,7 +165,7 @@ func (p *parser) readProducts() {
 
 func (p *parser) readInclude(node *yaml.Node) product {
 	included := product{line: node.Line, axes: maps.Clone(p.top.axes)}
-	p.mapping(node, "include", p.perAxis(func(e entry) { included.axes[e.key] = p.words(e, checkFor(e.key)) }))
+	p.Mapping(node, "include", p.perAxis(func(e yamlfile.Entry) { included.axes[e.Key] = p.Words(e, checkFor(e.Key)) }))
 
 	frameworks, namesFramework := included.axes[AxisFramework]
 	versions, namesVersion := included.axes[AxisVersion]
@@ -176,14 +178,14 @@ func (p *parser) readInclude(node *yaml.Node) product {
 	if !namesFramework {
 		frameworks = p.top.frameworks()
 		if len(frameworks) == 0 {
-			p.add(node.Line, "this include has a version but no framework", "add one, as in `framework: pytorch`")
+			p.Add(node.Line, "this include has a version but no framework", "add one, as in `framework: pytorch`")
 		}
 	}
 	for _, framework := range frameworks {
 		own := versions
 		if !namesVersion {
 			if own = p.top.versionsOf(framework); len(own) == 0 {
-				p.add(node.Line, framework+" has no version here or under frameworks", "add one, as in `version: latest`")
+				p.Add(node.Line, framework+" has no version here or under frameworks", "add one, as in `version: latest`")
 			}
 		}
 		for _, v := range own {
@@ -199,32 +201,32 @@ func (p *parser) readRecipe() {
 		recipe.Channels = []string{defaultChannel}
 	}
 	if p.channels != nil {
-		recipe.Channels = p.words(*p.channels, checkChannel)
+		recipe.Channels = p.Words(*p.channels, checkChannel)
 	}
-	if p.packages != nil && len(items(p.packages.value)) > 0 {
-		recipe.Packages = p.words(*p.packages, p.checkTemplate)
+	if p.packages != nil && len(yamlfile.Items(p.packages.Value)) > 0 {
+		recipe.Packages = p.Words(*p.packages, p.checkTemplate)
 	}
 	if recipe.Provider == ProviderHost && len(recipe.Channels)+len(recipe.Packages) > 0 {
 		e := p.packages
 		if len(recipe.Packages) == 0 {
 			e = p.channels
 		}
-		p.add(e.line, "the host provider installs nothing, so it takes no "+e.key, "remove the key, or use `provider: conda`")
+		p.Add(e.Line, "the host provider installs nothing, so it takes no "+e.Key, "remove the key, or use `provider: conda`")
 	}
 }
 
-func (p *parser) checkTemplate(text string) (string, *mistake) {
+func (p *parser) checkTemplate(text string) (string, *yamlfile.Mistake) {
 	for _, match := range placeholder.FindAllStringSubmatch(text, -1) {
 		axis := match[1]
 		if !slices.Contains(p.axisNames(), axis) {
-			return "", &mistake{quote(match[0]) + " names no axis", suggest(axis, p.axisNames())}
+			return "", yamlfile.Wrong(yamlfile.Quote(match[0])+" names no axis", yamlfile.Suggest(axis, p.axisNames()))
 		}
 		if !slices.ContainsFunc(p.matrix.products(), func(pr product) bool { return pr.has(axis) }) {
-			return "", &mistake{quote(match[0]) + " names an axis that no cell has", "give " + axis + " values, or remove the placeholder"}
+			return "", yamlfile.Wrong(yamlfile.Quote(match[0])+" names an axis that no cell has", "give "+axis+" values, or remove the placeholder")
 		}
 	}
 	if strings.Contains(placeholder.ReplaceAllString(text, ""), "$") {
-		return "", &mistake{quote(text) + " has a $ that is no placeholder", "write an axis as ${name}"}
+		return "", yamlfile.Wrong(yamlfile.Quote(text)+" has a $ that is no placeholder", "write an axis as ${name}")
 	}
 	// A value that stands for the package's name must be one, and not an option.
 	if match := placeholder.FindStringSubmatch(text); match != nil && strings.HasPrefix(text, match[0]) {
@@ -243,7 +245,7 @@ func (p *parser) checkTemplate(text string) (string, *mistake) {
 func (p *parser) checkWhole() {
 	m := p.matrix
 	products := m.products()
-	if slices.ContainsFunc(products, product.incomplete) || p.full() {
+	if slices.ContainsFunc(products, product.incomplete) || p.Full() {
 		return
 	}
 	if m.Test.Run == "" {
@@ -253,7 +255,7 @@ func (p *parser) checkWhole() {
 			}
 			// A key that could not be read explains this better than another problem would.
 			if len(p.List) == 0 {
-				p.add(pr.line, "there is nothing to test", "name a framework, or give a test.run")
+				p.Add(pr.line, "there is nothing to test", "name a framework, or give a test.run")
 			}
 			return
 		}
@@ -265,9 +267,9 @@ func (p *parser) checkWhole() {
 	}
 	all := slices.Concat(cells, excluded)
 	for _, s := range slices.Concat(m.exclude, m.allowFailure) {
-		if !p.full() && !slices.ContainsFunc(all, func(cell Cell) bool { return s.couldMatch(cell.Axes) }) {
+		if !p.Full() && !slices.ContainsFunc(all, func(cell Cell) bool { return s.couldMatch(cell.Axes) }) {
 			wrong := s.explainMiss(all)
-			p.add(s.line, wrong.cause, wrong.mend)
+			p.Add(s.line, wrong.Cause, wrong.Mend)
 		}
 	}
 }

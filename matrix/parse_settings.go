@@ -11,103 +11,105 @@ import (
 
 	"github.com/robfig/cron/v3"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/gpumatrix/gpumatrix/matrix/yamlfile"
 )
 
-func (p *parser) testFields() fields {
+func (p *parser) testFields() yamlfile.Fields {
 	test := &p.matrix.Test
-	return fields{
-		"setup": func(e entry) { test.Setup = p.script(e) },
-		"run":   func(e entry) { test.Run = p.script(e) },
+	return yamlfile.Fields{
+		"setup": func(e yamlfile.Entry) { test.Setup = p.script(e) },
+		"run":   func(e yamlfile.Entry) { test.Run = p.script(e) },
 		"env":   p.readVariables,
-		"timeout": func(e entry) {
-			p.word(e.value, e.key, func(text string) (string, *mistake) {
+		"timeout": func(e yamlfile.Entry) {
+			p.Word(e.Value, e.Key, func(text string) (string, *yamlfile.Mistake) {
 				timeout, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
 				if test.Timeout = timeout; err != nil || timeout <= 0 {
-					return "", &mistake{quote(text) + " is not a length of time", "write a number above zero and its unit, as in 90s, 30m or 2h"}
+					return "", yamlfile.Wrong(yamlfile.Quote(text)+" is not a length of time", "write a number above zero and its unit, as in 90s, 30m or 2h")
 				}
 				return text, nil
 			})
 		},
-		"retries": func(e entry) {
-			p.word(e.value, e.key, func(text string) (string, *mistake) {
+		"retries": func(e yamlfile.Entry) {
+			p.Word(e.Value, e.Key, func(text string) (string, *yamlfile.Mistake) {
 				retries, err := strconv.Atoi(text)
 				if test.Retries = retries; err != nil || retries < 0 || retries > maxRetries {
-					return "", &mistake{"retries is " + quote(text), fmt.Sprintf("write a whole number from 0 to %d", maxRetries)}
+					return "", yamlfile.Wrong("retries is "+yamlfile.Quote(text), fmt.Sprintf("write a whole number from 0 to %d", maxRetries))
 				}
 				return text, nil
 			})
 		},
-		"reuse": func(e entry) {
-			if e.value.Kind != yaml.ScalarNode || isNull(e.value) || e.value.Decode(&test.Reuse) != nil {
-				p.add(e.line, "reuse is neither true nor false", "write one of the two, without quotes")
+		"reuse": func(e yamlfile.Entry) {
+			if e.Value.Kind != yaml.ScalarNode || yamlfile.IsNull(e.Value) || e.Value.Decode(&test.Reuse) != nil {
+				p.Add(e.Line, "reuse is neither true nor false", "write one of the two, without quotes")
 			}
 		},
 	}
 }
 
-func (p *parser) script(e entry) string {
-	if e.value.Kind == yaml.SequenceNode {
-		p.add(e.line, e.key+" is a list", "write `"+e.key+": |`, and the commands on indented lines below it")
+func (p *parser) script(e yamlfile.Entry) string {
+	if e.Value.Kind == yaml.SequenceNode {
+		p.Add(e.Line, e.Key+" is a list", "write `"+e.Key+": |`, and the commands on indented lines below it")
 		return ""
 	}
 	// YAML drops a bare !, which would turn the command's result around.
-	if strings.HasPrefix(p.sourceAt(e.value), "! ") {
-		p.add(e.line, "YAML reads the ! that starts "+e.key+" as a tag", "put the command in quotes")
+	if strings.HasPrefix(p.SourceAt(e.Value), "! ") {
+		p.Add(e.Line, "YAML reads the ! that starts "+e.Key+" as a tag", "put the command in quotes")
 		return ""
 	}
 	// It joins bare lines too, which would make the second command an argument of the first.
-	if e.value.Kind == yaml.ScalarNode && e.value.Style == 0 && !strings.Contains(p.sourceAt(e.value), e.value.Value) {
-		p.add(e.line, "YAML joins the lines of "+e.key+" into one", "write `"+e.key+": |` for several commands, or `"+e.key+": >` for one")
+	if e.Value.Kind == yaml.ScalarNode && e.Value.Style == 0 && !strings.Contains(p.SourceAt(e.Value), e.Value.Value) {
+		p.Add(e.Line, "YAML joins the lines of "+e.Key+" into one", "write `"+e.Key+": |` for several commands, or `"+e.Key+": >` for one")
 		return ""
 	}
-	script, ok := p.text(e.value, e.key, maxScriptBytes)
+	script, ok := p.Text(e.Value, e.Key, maxScriptBytes)
 	if ok && strings.TrimSpace(script) == "" {
-		p.add(e.line, e.key+" is empty", "give it a command, or remove it")
+		p.Add(e.Line, e.Key+" is empty", "give it a command, or remove it")
 	}
 	return script
 }
 
 var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
-func (p *parser) readVariables(e entry) {
-	if isNull(e.value) {
+func (p *parser) readVariables(e yamlfile.Entry) {
+	if yamlfile.IsNull(e.Value) {
 		return
 	}
 	variables := map[string]string{}
-	for _, variable := range p.entries(e.value, e.key) {
-		switch name := variable.key; {
+	for _, variable := range p.Entries(e.Value, e.Key) {
+		switch name := variable.Key; {
 		case !variableName.MatchString(name):
-			p.add(variable.line, quote(name)+" cannot name a variable", "use letters, digits and _")
+			p.Add(variable.Line, yamlfile.Quote(name)+" cannot name a variable", "use letters, digits and _")
 		case name == "CUDA_VISIBLE_DEVICES" || strings.HasPrefix(name, "GPUMATRIX_"):
-			p.add(variable.line, "gpumatrix sets "+name+" for each cell", "remove it from env")
+			p.Add(variable.Line, "gpumatrix sets "+name+" for each cell", "remove it from env")
 		default:
-			variables[name], _ = p.text(variable.value, name, maxScriptBytes)
+			variables[name], _ = p.Text(variable.Value, name, maxScriptBytes)
 		}
 	}
 	p.matrix.Test.Env = variables
 }
 
-func checkCron(text string) (string, *mistake) {
+func checkCron(text string) (string, *yamlfile.Mistake) {
 	// The parser takes a leading TZ=, and panics if nothing follows it.
 	if strings.Contains(text, "=") {
-		return "", &mistake{quote(text) + " holds a time zone", "move it to nightly.timezone"}
+		return "", yamlfile.Wrong(yamlfile.Quote(text)+" holds a time zone", "move it to nightly.timezone")
 	}
 	if _, err := cron.ParseStandard(text); err != nil {
-		return "", &mistake{fmt.Sprintf("%s is not a cron schedule (%v)", quote(text), err), `write five fields in quotes, as in "0 3 * * *"`}
+		return "", yamlfile.Wrong(fmt.Sprintf("%s is not a cron schedule (%v)", yamlfile.Quote(text), err), `write five fields in quotes, as in "0 3 * * *"`)
 	}
 	return text, nil
 }
 
-func checkTimezone(text string) (string, *mistake) {
+func checkTimezone(text string) (string, *yamlfile.Mistake) {
 	if _, err := time.LoadLocation(text); err != nil {
-		return "", &mistake{"unknown time zone " + quote(text), "write a name such as UTC or Europe/Berlin"}
+		return "", yamlfile.Wrong("unknown time zone "+yamlfile.Quote(text), "write a name such as UTC or Europe/Berlin")
 	}
 	return text, nil
 }
 
-func checkPublishPath(text string) (string, *mistake) {
+func checkPublishPath(text string) (string, *yamlfile.Mistake) {
 	if !filepath.IsLocal(text) {
-		return "", &mistake{quote(text) + " lies outside the repository", "write a relative path, such as . or docs"}
+		return "", yamlfile.Wrong(yamlfile.Quote(text)+" lies outside the repository", "write a relative path, such as . or docs")
 	}
 	return text, nil
 }

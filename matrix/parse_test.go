@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/gpumatrix/gpumatrix/matrix/yamlfile"
 )
 
 const valid = "frameworks: {pytorch: 2.5}\ncuda: [11.8]\narch: T4\n"
@@ -59,7 +61,7 @@ func TestAProblemHasItsLineCauseAndMend(t *testing.T) {
 		valid + "axes: {p: [--force]}\nenvironment: {packages: ['${p}']}": `:5: "--force" is not a package`,
 	} {
 		_, err := Parse("m.yaml", []byte(text))
-		if problems := new(Problems); !errors.As(err, &problems) || len(problems.List) != 1 || !strings.Contains(err.Error(), want) {
+		if problems := new(yamlfile.Problems); !errors.As(err, &problems) || len(problems.List) != 1 || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q\n got %v\nwant %s", text, err, want)
 		}
 	}
@@ -68,7 +70,7 @@ func TestAProblemHasItsLineCauseAndMend(t *testing.T) {
 func TestAllProblemsAreReportedAtOnce(t *testing.T) {
 	_, err := Parse("m.yaml", []byte("exclude: {cuda: 9}\nframeworks: {jax: 1, mxnet: 1}\ncuda: 12\narch: [T4, RTX 6000]\ngat: strict\n"))
 	var lines []int
-	if problems := new(Problems); errors.As(err, &problems) {
+	if problems := new(yamlfile.Problems); errors.As(err, &problems) {
 		for _, problem := range problems.List {
 			lines = append(lines, problem.Line)
 		}
@@ -96,7 +98,7 @@ func TestLimitsAreCheckedBeforeExpanding(t *testing.T) {
 		axes += fmt.Sprintf("  a%d: %s\n", i, ten)
 	}
 	for text, want := range map[string]string{
-		valid + "#" + strings.Repeat("x", MaxFileBytes): "larger than 1 MiB",
+		valid + "#" + strings.Repeat("x", yamlfile.MaxBytes): "larger than 1 MiB",
 		laughs:                         "with its aliases written out",
 		"cuda: &a [*a]":                "with its aliases written out",
 		"cuda: &a {<<: *a}":            "with its aliases written out",

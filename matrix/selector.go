@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/gpumatrix/gpumatrix/matrix/version"
+	"github.com/gpumatrix/gpumatrix/matrix/yamlfile"
 )
 
 // selector matches the cells that meet all its terms.
@@ -34,12 +35,12 @@ type bound struct{ operator, value string }
 
 var boundSyntax = regexp.MustCompile(`^\s*(>=|<=|==|!=|>|<)\s*(\S.*?)\s*$`)
 
-func parsePattern(axis, text string) (pattern, *mistake) {
+func parsePattern(axis, text string) (pattern, *yamlfile.Mistake) {
 	valid := checkFor(axis)
 	if !boundSyntax.MatchString(text) {
 		value, wrong := valid(text)
 		if wrong == nil && axis == AxisArch && value == Auto {
-			wrong = &mistake{"a selector cannot name auto", `name architectures, or "!=cpu" for every GPU`}
+			wrong = yamlfile.Wrong("a selector cannot name auto", `name architectures, or "!=cpu" for every GPU`)
 		}
 		return pattern{value, []bound{{"==", value}}}, wrong
 	}
@@ -47,7 +48,7 @@ func parsePattern(axis, text string) (pattern, *mistake) {
 	for part := range strings.SplitSeq(text, ",") {
 		match := boundSyntax.FindStringSubmatch(part)
 		if match == nil {
-			return ranged, &mistake{quote(text) + " is not a range", `write one such as ">=11.8,<13"`}
+			return ranged, yamlfile.Wrong(yamlfile.Quote(text)+" is not a range", `write one such as ">=11.8,<13"`)
 		}
 		value, wrong := valid(match[2])
 		if wrong != nil {
@@ -55,7 +56,7 @@ func parsePattern(axis, text string) (pattern, *mistake) {
 		}
 		b := bound{match[1], value}
 		if b.ordered() && !version.Valid(strings.TrimPrefix(value, "sm_")) {
-			return ranged, &mistake{quote(text) + " is not a range of versions", "compare with a version or an architecture, or list the values"}
+			return ranged, yamlfile.Wrong(yamlfile.Quote(text)+" is not a range of versions", "compare with a version or an architecture, or list the values")
 		}
 		ranged.bounds = append(ranged.bounds, b)
 	}
@@ -109,7 +110,7 @@ func anyMatches(selectors []selector, axes Axes) bool {
 }
 
 // explainMiss says why a selector matches none of the cells.
-func (s selector) explainMiss(cells []Cell) *mistake {
+func (s selector) explainMiss(cells []Cell) *yamlfile.Mistake {
 	for _, t := range s.terms {
 		if slices.ContainsFunc(cells, func(cell Cell) bool { return t.couldBeMetBy(cell.Axes) }) {
 			continue
@@ -121,24 +122,24 @@ func (s selector) explainMiss(cells []Cell) *mistake {
 			}
 		}
 		asked := t.patterns[0].text
-		wrong := &mistake{fmt.Sprintf("no cell has %s %s", t.axis, quote(asked)), "no cell has that axis at all, so leave it out"}
+		wrong := yamlfile.Wrong(fmt.Sprintf("no cell has %s %s", t.axis, yamlfile.Quote(asked)), "no cell has that axis at all, so leave it out")
 		if len(present) > 0 {
-			nearest, _ := Nearest(asked, slices.SortedFunc(maps.Keys(present), CompareIDs))
-			wrong.mend = "the nearest that one has is " + quote(nearest)
+			nearest, _ := yamlfile.Nearest(asked, slices.SortedFunc(maps.Keys(present), CompareIDs))
+			wrong.Mend = "the nearest that one has is " + yamlfile.Quote(nearest)
 		}
 		return wrong
 	}
-	return &mistake{"no cell has all these values at once", "remove the selector, or one of its axes"}
+	return yamlfile.Wrong("no cell has all these values at once", "remove the selector, or one of its axes")
 }
 
 func (p *parser) readSelectors(key string, nodes []*yaml.Node) []selector {
 	var selectors []selector
 	for _, node := range nodes {
 		s, problemsBefore := selector{line: node.Line}, len(p.List)
-		p.mapping(node, key, p.perAxis(func(e entry) {
-			t := term{axis: e.key}
-			p.words(e, func(text string) (string, *mistake) {
-				parsed, wrong := parsePattern(e.key, text)
+		p.Mapping(node, key, p.perAxis(func(e yamlfile.Entry) {
+			t := term{axis: e.Key}
+			p.Words(e, func(text string) (string, *yamlfile.Mistake) {
+				parsed, wrong := parsePattern(e.Key, text)
 				t.patterns = append(t.patterns, parsed)
 				p.selectorValues += len(parsed.bounds)
 				return text, wrong
@@ -147,11 +148,11 @@ func (p *parser) readSelectors(key string, nodes []*yaml.Node) []selector {
 		}))
 		switch {
 		case p.selectorValues > maxSelectorValues:
-			p.add(node.Line, fmt.Sprintf("the selectors hold more than %d values", maxSelectorValues), "use ranges")
+			p.Add(node.Line, fmt.Sprintf("the selectors hold more than %d values", maxSelectorValues), "use ranges")
 			return nil
 		case len(p.List) > problemsBefore:
 		case len(s.terms) == 0:
-			p.add(node.Line, "this selector names no axis", "name one, as in {cuda: 11.8}, or remove it")
+			p.Add(node.Line, "this selector names no axis", "name one, as in {cuda: 11.8}, or remove it")
 		case !slices.ContainsFunc(s.terms, func(t term) bool { return len(t.patterns) == 0 }):
 			selectors = append(selectors, s)
 		}
@@ -169,10 +170,10 @@ func Only(cells []Cell, conditions []string) ([]Cell, error) {
 	for _, condition := range conditions {
 		axis, value, _ := strings.Cut(condition, "=")
 		if value == "" {
-			return nil, &mistake{quote(condition) + " is not AXIS=VALUE", "write one such as cuda=12.9"}
+			return nil, yamlfile.Wrong(yamlfile.Quote(condition)+" is not AXIS=VALUE", "write one such as cuda=12.9")
 		}
 		if known[axis] == "" {
-			return nil, &mistake{"no cell has the axis " + quote(axis), suggest(axis, known.Names())}
+			return nil, yamlfile.Wrong("no cell has the axis "+yamlfile.Quote(axis), yamlfile.Suggest(axis, known.Names()))
 		}
 		parsed, wrong := parsePattern(axis, value)
 		if wrong != nil {

@@ -8,15 +8,16 @@ import (
 
 	"github.com/gpumatrix/gpumatrix/matrix/cuda"
 	"github.com/gpumatrix/gpumatrix/matrix/version"
+	"github.com/gpumatrix/gpumatrix/matrix/yamlfile"
 )
 
 // checkFor is the check on an axis's values.
-func checkFor(axis string) check {
+func checkFor(axis string) yamlfile.Check {
 	switch axis {
 	case AxisFramework:
-		return oneOf("framework", Frameworks()...)
+		return yamlfile.OneOf("framework", Frameworks()...)
 	case AxisPlatform:
-		return oneOf("platform", LinuxAMD64, LinuxARM64)
+		return yamlfile.OneOf("platform", LinuxAMD64, LinuxARM64)
 	case AxisArch:
 		return checkArch
 	case AxisVersion:
@@ -26,28 +27,28 @@ func checkFor(axis string) check {
 	case AxisCuDNN, AxisPython, AxisDriver:
 		return checkVersion
 	}
-	return anyText
+	return yamlfile.AnyText
 }
 
 var versionInside = regexp.MustCompile(`\d+(\.\d+)*`)
 
-func checkVersion(text string) (string, *mistake) {
+func checkVersion(text string) (string, *yamlfile.Mistake) {
 	if version.Valid(text) {
 		return text, nil
 	}
-	wrong := &mistake{quote(text) + " is not a version", "write numbers joined by dots"}
+	wrong := yamlfile.Wrong(yamlfile.Quote(text)+" is not a version", "write numbers joined by dots")
 	switch inside := versionInside.FindAllString(text, -1); {
 	case strings.ContainsAny(text, "<>"):
-		wrong.mend = "list the versions; ranges belong in exclude and allow_failure"
+		wrong.Mend = "list the versions; ranges belong in exclude and allow_failure"
 	case len(inside) == 1:
-		wrong.mend = fmt.Sprintf("write %s, which also stands for every %[1]s.x", inside[0])
+		wrong.Mend = fmt.Sprintf("write %s, which also stands for every %[1]s.x", inside[0])
 	case len(inside) > 1:
-		wrong.mend = "for several versions write [" + strings.Join(inside, ", ") + "]; within one, use dots"
+		wrong.Mend = "for several versions write [" + strings.Join(inside, ", ") + "]; within one, use dots"
 	}
 	return "", wrong
 }
 
-func checkFrameworkVersion(text string) (string, *mistake) {
+func checkFrameworkVersion(text string) (string, *yamlfile.Mistake) {
 	if strings.EqualFold(text, Latest) {
 		return Latest, nil
 	}
@@ -55,14 +56,14 @@ func checkFrameworkVersion(text string) (string, *mistake) {
 }
 
 // checkCUDA refuses a patch level, because no CUDA library reports one that a pass could rest on.
-func checkCUDA(text string) (string, *mistake) {
+func checkCUDA(text string) (string, *yamlfile.Mistake) {
 	if short := version.Truncate(text, 2); short != text && version.Valid(text) {
-		return "", &mistake{"CUDA " + text + " is more exact than can be verified", "write " + short}
+		return "", yamlfile.Wrong("CUDA "+text+" is more exact than can be verified", "write "+short)
 	}
 	return checkVersion(text)
 }
 
-func checkArch(text string) (string, *mistake) {
+func checkArch(text string) (string, *yamlfile.Mistake) {
 	if lower := strings.ToLower(text); lower == CPU || lower == Auto {
 		return lower, nil
 	}
@@ -70,23 +71,23 @@ func checkArch(text string) (string, *mistake) {
 	if err == nil {
 		return arch, nil
 	}
-	wrong := &mistake{fmt.Sprintf("%s is %s", quote(text), err), "name the architecture, as in sm_86 or 8.6"}
-	if nearest, edits := Nearest(text, append(cuda.Products(), CPU, Auto)); errors.Is(err, cuda.ErrUnknownGPU) && edits <= 2 {
-		wrong.mend = fmt.Sprintf("did you mean %q? If not, %s", nearest, wrong.mend)
+	wrong := yamlfile.Wrong(fmt.Sprintf("%s is %s", yamlfile.Quote(text), err), "name the architecture, as in sm_86 or 8.6")
+	if nearest, edits := yamlfile.Nearest(text, append(cuda.Products(), CPU, Auto)); errors.Is(err, cuda.ErrUnknownGPU) && edits <= 2 {
+		wrong.Mend = fmt.Sprintf("did you mean %q? If not, %s", nearest, wrong.Mend)
 	}
 	return "", wrong
 }
 
 var credentialsInURL = regexp.MustCompile(`://[^/]*@|/t/[^/]+|\$|\?`)
 
-func checkChannel(text string) (string, *mistake) {
+func checkChannel(text string) (string, *yamlfile.Mistake) {
 	switch {
 	case credentialsInURL.MatchString(text):
 		// The text is not repeated, since it may hold the secret.
-		return "", &mistake{"this channel holds credentials or a variable, and results record their channels",
-			"name the channel alone, and keep its token in the machine's conda settings"}
+		return "", yamlfile.Wrong("this channel holds credentials or a variable, and results record their channels",
+			"name the channel alone, and keep its token in the machine's conda settings")
 	case strings.HasPrefix(text, "-") || strings.Contains(text, ","):
-		return "", &mistake{quote(text) + " is not a channel", "write a name, URL or path; for several, write [one, other]"}
+		return "", yamlfile.Wrong(yamlfile.Quote(text)+" is not a channel", "write a name, URL or path; for several, write [one, other]")
 	}
 	return strings.TrimSuffix(text, "/"), nil
 }
@@ -97,14 +98,14 @@ var (
 	twoNames = regexp.MustCompile(`^[\w.-]+\s+[A-Za-z]|^[^\[]*,\s*[A-Za-z]`)
 )
 
-func checkPackage(text string) (string, *mistake) {
+func checkPackage(text string) (string, *yamlfile.Mistake) {
 	switch {
 	case strings.Contains(text, "://") || strings.Contains(text, "::"):
-		return "", &mistake{"this package names a URL or a channel", "name the package alone, and list its channel under environment.channels"}
+		return "", yamlfile.Wrong("this package names a URL or a channel", "name the package alone, and list its channel under environment.channels")
 	case twoNames.MatchString(text):
-		return "", &mistake{quote(text) + " names several packages", "write a list, as in [numpy, scipy]"}
+		return "", yamlfile.Wrong(yamlfile.Quote(text)+" names several packages", "write a list, as in [numpy, scipy]")
 	case !packageName.MatchString(text):
-		return "", &mistake{quote(text) + " is not a package", `write a name and perhaps a version, in quotes if it has a comma: "numpy>=1.26,<2"`}
+		return "", yamlfile.Wrong(yamlfile.Quote(text)+" is not a package", `write a name and perhaps a version, in quotes if it has a comma: "numpy>=1.26,<2"`)
 	}
 	return text, nil
 }

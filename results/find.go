@@ -8,6 +8,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/matrix/yamlfile"
 )
 
 const mostSuggestions = 20
@@ -63,7 +64,7 @@ func (s *Store) Find(name string) (entry Entry, err error) {
 				return &NoSuchCellError{name: name, fitting: fitting}
 			}
 		}
-		nearest, _ := matrix.Nearest(name, all)
+		nearest, _ := yamlfile.Nearest(name, all)
 		return &NoSuchCellError{name: name, nearest: nearest}
 	})
 	return entry, err

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gpumatrix/gpumatrix/internal/bus"
 	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/matrix/yamlfile"
 	"github.com/gpumatrix/gpumatrix/results"
 )
 
@@ -36,7 +37,7 @@ type Project struct {
 
 // Load reads a matrix file.
 func Load(file string) (*Project, error) {
-	data, err := readUpTo(file, matrix.MaxFileBytes+1)
+	data, err := readUpTo(file, yamlfile.MaxBytes+1)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, BadInput("there is no %s; name a matrix file, or write one with `gpumatrix init`", file)
 	}

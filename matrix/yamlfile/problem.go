@@ -1,4 +1,4 @@
-package matrix
+package yamlfile
 
 import (
 	"fmt"
@@ -11,14 +11,14 @@ import (
 // maxProblems keeps the report on a wholly wrong file short, and quick to make.
 const maxProblems = 50
 
-// Problem is one thing wrong with a matrix file.
+// Problem is one thing wrong with a file.
 type Problem struct {
 	// Line is 0 where the file as a whole is at fault.
 	Line        int
 	Cause, Mend string
 }
 
-// Problems is all that is wrong with a matrix file.
+// Problems is all that is wrong with a file.
 type Problems struct {
 	File string
 	List []Problem
@@ -33,21 +33,24 @@ func (p *Problems) Error() string {
 		}
 		lines[i] = fmt.Sprintf("%s: %s; %s", place, problem.Cause, problem.Mend)
 	}
-	if p.full() {
+	if p.Full() {
 		lines = append(lines, fmt.Sprintf("%s: stopped after %d problems", p.File, maxProblems))
 	}
 	return strings.Join(lines, "\n")
 }
 
-func (p *Problems) full() bool { return len(p.List) >= maxProblems }
+// Full reports whether further problems would be dropped.
+func (p *Problems) Full() bool { return len(p.List) >= maxProblems }
 
-func (p *Problems) add(line int, cause, mend string) {
-	if problem := (Problem{line, cause, mend}); !p.full() && !slices.Contains(p.List, problem) {
+// Add notes a problem, once.
+func (p *Problems) Add(line int, cause, mend string) {
+	if problem := (Problem{line, cause, mend}); !p.Full() && !slices.Contains(p.List, problem) {
 		p.List = append(p.List, problem)
 	}
 }
 
-func (p *Problems) orNil() error {
+// OrNil returns the problems in the order of their lines, if there are any.
+func (p *Problems) OrNil() error {
 	if len(p.List) == 0 {
 		return nil
 	}
@@ -55,13 +58,16 @@ func (p *Problems) orNil() error {
 	return p
 }
 
-// mistake is a problem that does not know its line yet.
-type mistake struct{ cause, mend string }
+// Mistake is a problem that does not know its line yet.
+type Mistake struct{ Cause, Mend string }
 
-func (m *mistake) Error() string { return m.cause + "; " + m.mend }
+// Wrong makes a Mistake.
+func Wrong(cause, mend string) *Mistake { return &Mistake{cause, mend} }
 
-// quote shows the user's text in a message, cut short if need be.
-func quote(text string) string {
+func (m *Mistake) Error() string { return m.Cause + "; " + m.Mend }
+
+// Quote shows the user's text in a message, cut short if need be.
+func Quote(text string) string {
 	const longest = 60
 	if len(text) > longest {
 		text = strings.ToValidUTF8(text[:longest], "") + "…"
@@ -71,7 +77,7 @@ func quote(text string) string {
 
 // Nearest is the choice that takes the fewest edits to reach from text.
 func Nearest(text string, choices []string) (nearest string, edits int) {
-	text = strings.ToLower(text[:min(len(text), maxValueBytes)])
+	text = strings.ToLower(text[:min(len(text), MaxWordBytes)])
 	for i, choice := range choices {
 		if distance := levenshtein.ComputeDistance(text, strings.ToLower(choice)); i == 0 || distance < edits {
 			nearest, edits = choice, distance
@@ -80,8 +86,8 @@ func Nearest(text string, choices []string) (nearest string, edits int) {
 	return nearest, edits
 }
 
-// suggest is the mend for a word that is not among the choices.
-func suggest(text string, choices []string) string {
+// Suggest is the mend for a word that is not among the choices.
+func Suggest(text string, choices []string) string {
 	if nearest, edits := Nearest(text, choices); edits <= max(2, len(nearest)/3) && edits < len(nearest) {
 		return fmt.Sprintf("did you mean %q?", nearest)
 	}
