@@ -3,7 +3,7 @@
 // Each command runs under a supervisor: this same binary, started again in a session
 // of its own. The supervisor adopts every orphan, and kills all that the command
 // started once the command ends, is cancelled, or its caller dies, even by kill -9.
-// It is no sandbox: a command has the rights of its caller. A Runner is safe for
+// A command has the rights of its caller, unless it is confined. A Runner is safe for
 // concurrent use.
 package process
 
@@ -19,6 +19,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/gpumatrix/gpumatrix/worker/sandbox"
 )
 
 // patience bounds the wait for processes that a sick driver keeps from dying.
@@ -34,6 +36,8 @@ type Command struct {
 	Stdout, Stderr io.Writer
 	// Holds are locks that must stay held for as long as any of the processes lives.
 	Holds []*os.File
+	// Confine is nil for a command with the caller's rights. A confined one that cannot be started exits 126 or 127.
+	Confine *sandbox.Confinement
 }
 
 // Exit is how a command ended.
@@ -186,13 +190,22 @@ func (s *supervisor) send(command Command, output *capture) error {
 		defer closeAll(stderr)
 	}
 	descriptors := []int{int(stdout.Fd()), int(stderr.Fd())}
+	o := order{Args: command.Args, Env: command.Env, Dir: command.Dir}
+	if command.Confine != nil {
+		ruleset, terms, err := command.Confine.Prepare()
+		if err != nil {
+			return err
+		}
+		defer closeAll(ruleset)
+		descriptors, o.Confined, o.Terms = append(descriptors, int(ruleset.Fd())), true, terms
+	}
 	for _, held := range command.Holds {
 		descriptors = append(descriptors, int(held.Fd()))
 	}
 	if _, _, err := s.conn.WriteMsgUnix([]byte{0}, syscall.UnixRights(descriptors...), nil); err != nil {
 		return err
 	}
-	return s.encoder.Encode(order{Args: command.Args, Env: command.Env, Dir: command.Dir})
+	return s.encoder.Encode(o)
 }
 
 func (s *supervisor) dismiss() {

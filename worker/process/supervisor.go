@@ -14,13 +14,15 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gpumatrix/gpumatrix/worker/sandbox"
 )
 
 const (
 	supervisorName = "gpumatrix-supervisor"
 	// grace is how long a cancelled command has between SIGTERM and SIGKILL.
 	grace = 500 * time.Millisecond
-	// maxDescriptors bounds an order's two outputs and its holds.
+	// maxDescriptors bounds an order's two outputs, its ruleset and its holds.
 	maxDescriptors = 16
 )
 
@@ -28,8 +30,10 @@ const (
 type order struct {
 	Args, Env []string
 	Dir       string
+	Confined  bool
+	Terms     sandbox.Terms
 
-	descriptors []int // standard output, standard error, then the holds
+	descriptors []int // standard output, standard error, the ruleset if it is confined, then the holds
 }
 
 type started struct {
@@ -105,12 +109,21 @@ func readOrders(conn *net.UnixConn, orders chan<- order) {
 	}
 }
 
-func (o order) carryOut(answers *gob.Encoder, quit <-chan os.Signal) (exit Exit, finished bool) {
-	pid, err := syscall.ForkExec(o.Args[0], o.Args, &syscall.ProcAttr{
+func (o order) start() (pid int, err error) {
+	attr := syscall.ProcAttr{
 		Dir: o.Dir, Env: o.Env,
 		Files: []uintptr{os.Stdin.Fd(), uintptr(o.descriptors[0]), uintptr(o.descriptors[1])},
-		Sys:   &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
-	})
+		Sys:   &syscall.SysProcAttr{Setpgid: true},
+	}
+	if o.Confined {
+		return sandbox.Start(o.descriptors[2], o.Terms, o.Args, attr)
+	}
+	attr.Sys.Pdeathsig = syscall.SIGKILL
+	return syscall.ForkExec(o.Args[0], o.Args, &attr)
+}
+
+func (o order) carryOut(answers *gob.Encoder, quit <-chan os.Signal) (exit Exit, finished bool) {
+	pid, err := o.start()
 	if err != nil {
 		_ = answers.Encode(started{Fault: err.Error()})
 		return exit, false

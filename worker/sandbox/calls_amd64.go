@@ -1,0 +1,15 @@
+package sandbox
+
+import "golang.org/x/sys/unix"
+
+const auditArch = unix.AUDIT_ARCH_X86_64
+
+// olderChanges are the calls that only this architecture has kept.
+var olderChanges = map[int32]change{
+	unix.SYS_CHMOD:     {byPath, setMode, 0},
+	unix.SYS_CHOWN:     {byPath, setOwner, 0},
+	unix.SYS_LCHOWN:    {byLink, setOwner, 0},
+	unix.SYS_UTIME:     {byPath, setTimes(0), 0},
+	unix.SYS_UTIMES:    {byPath, setTimes(1000), 0},
+	unix.SYS_FUTIMESAT: {byBoth, setTimes(1000), 0},
+}

@@ -1,0 +1,119 @@
+package sandbox
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// change is a system call that sets a file's mode, owner or times. Landlock covers none of them.
+type change struct {
+	naming naming
+	// apply is given the arguments that follow those which name the file.
+	apply func(c call, file int, values []uint64) error
+	// flagsAt is the argument that holds AT_ flags, or 0.
+	flagsAt int
+}
+
+// naming is how a call's first arguments name a file.
+type naming int
+
+const (
+	byDescriptor naming = iota
+	byPath
+	byLink
+	byBoth
+)
+
+var changes = func() map[int32]change {
+	all := map[int32]change{
+		unix.SYS_FCHMOD:    {byDescriptor, setMode, 0},
+		unix.SYS_FCHMODAT:  {byBoth, setMode, 0},
+		unix.SYS_FCHMODAT2: {byBoth, setMode, 3},
+		unix.SYS_FCHOWN:    {byDescriptor, setOwner, 0},
+		unix.SYS_FCHOWNAT:  {byBoth, setOwner, 4},
+		unix.SYS_UTIMENSAT: {byBoth, setTimes(1), 3},
+	}
+	maps.Copy(all, olderChanges)
+	return all
+}()
+
+// carryOut judges and changes one open file, so no link or rename can come between.
+func (ch change) carryOut(c call, writable []string) error {
+	dir, address, values, flags := int32(c.args[0]), uint64(0), c.args[1:], uint64(0)
+	switch ch.naming {
+	case byPath, byLink:
+		dir, address = unix.AT_FDCWD, c.args[0]
+	case byBoth:
+		address, values = c.args[1], c.args[2:]
+	}
+	if ch.flagsAt > 0 {
+		flags = c.args[ch.flagsAt]
+	}
+	var path string
+	if address != 0 || dir == unix.AT_FDCWD {
+		var err error
+		if path, err = c.text(address); err != nil {
+			return err
+		} else if path == "" && flags&unix.AT_EMPTY_PATH == 0 {
+			return unix.ENOENT
+		}
+	}
+	file, err := c.open(dir, path, ch.naming != byLink && flags&unix.AT_SYMLINK_NOFOLLOW == 0)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = unix.Close(file) }()
+
+	var stat unix.Stat_t
+	place, err := os.Readlink(ownPath(file))
+	switch err := errors.Join(err, unix.Fstat(file, &stat)); {
+	case err != nil:
+		return err
+	case withinAny(place, writable) || stat.Nlink == 0:
+		return ch.apply(c, file, values)
+	case place == os.DevNull:
+		return nil // Scripts touch it where it stands for a log.
+	}
+	return unix.EPERM
+}
+
+func ownPath(file int) string { return fmt.Sprintf("/proc/self/fd/%d", file) }
+
+func setMode(_ call, file int, values []uint64) error {
+	return unix.Chmod(ownPath(file), uint32(values[0]))
+}
+
+func setOwner(_ call, file int, values []uint64) error {
+	err := unix.Fchownat(file, "", int(int32(values[0])), int(int32(values[1])), unix.AT_EMPTY_PATH)
+	if errors.Is(err, unix.EPERM) && os.Geteuid() == 0 {
+		return nil // tar takes it that root can give files away, and would fail.
+	}
+	return err
+}
+
+// setTimes is for two times that each have a fraction in units of so many nanoseconds, or with 0, none.
+func setTimes(unit int64) func(call, int, []uint64) error {
+	return func(c call, file int, values []uint64) error {
+		var times []unix.Timespec
+		if values[0] != 0 {
+			words := make([]int64, 4)
+			if unit == 0 {
+				words = words[:2]
+			}
+			data, _ := c.memory(values[0], binary.Size(words)) // Too few bytes do not decode.
+			if _, err := binary.Decode(data, binary.NativeEndian, words); err != nil {
+				return unix.EFAULT
+			}
+			times = []unix.Timespec{{Sec: words[0]}, {Sec: words[len(words)/2]}}
+			if unit != 0 {
+				times[0].Nsec, times[1].Nsec = words[1]*unit, words[3]*unit
+			}
+		}
+		return unix.UtimesNanoAt(file, "", times, unix.AT_EMPTY_PATH)
+	}
+}

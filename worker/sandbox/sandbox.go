@@ -1,0 +1,220 @@
+// Package sandbox confines what a cell brings, with Landlock and a seccomp filter.
+//
+// A confined process reads the system's programs and libraries and what it is granted,
+// and writes only where it is granted. It has no capabilities, and cannot reach a process
+// or a unix socket outside. Its network is open. The package trusts the kernel and the
+// paths that it is given; docs/sandbox.md says what it does not stop. A Sandbox is safe
+// for concurrent use, and a nil one confines nothing.
+package sandbox
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrUnavailable means that this machine cannot confine a cell.
+var ErrUnavailable = errors.New("the sandbox is unavailable")
+
+// surveyLasts is how long what was found of the system's folders is used before they are read again.
+const surveyLasts = 5 * time.Second
+
+// Config is what the operator has to say.
+type Config struct {
+	// Secrets are never readable, whatever is granted.
+	Secrets []string
+	// Readable are granted to every command.
+	Readable []string
+	// Cache is readable only in the parts that a command is granted.
+	Cache string
+}
+
+// Sandbox is the rules that all of a worker's cells share.
+type Sandbox struct {
+	config  Config
+	handled access
+
+	mu       sync.Mutex // guards the rest
+	view     *view
+	surveyed time.Time
+}
+
+// New checks the kernel and the paths. It does not run anything.
+func New(config Config) (*Sandbox, error) {
+	abi, err := landlockABI()
+	if err != nil {
+		return nil, fmt.Errorf("%w: Landlock is not enabled in this kernel, or the container forbids it: %w", ErrUnavailable, err)
+	}
+	s := &Sandbox{config: config}
+	if s.handled, err = handledBy(abi, commandingSockets()); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	v, err := s.currentView()
+	if err != nil {
+		return nil, err
+	}
+	if cache := resolve(config.Cache); withinAny(cache, v.secrets) || within(cache, resolve(sharedMemory)) {
+		return nil, fmt.Errorf("the cache %s lies in a secret folder or in %s; move it", config.Cache, sharedMemory)
+	}
+	for _, path := range config.Readable {
+		if _, err := os.Stat(path); err != nil {
+			return nil, fmt.Errorf("let cells read a path: %w", err)
+		}
+		if path := resolve(path); withinAny(path, v.secrets) || slices.Contains(v.private, path) || within(path, resolve(config.Cache)) {
+			return nil, fmt.Errorf("cells may not read %s: it is secret, in the cache, or a whole home or temporary folder", path)
+		}
+	}
+	return s, nil
+}
+
+// handledBy is the rights that a version of Landlock can withhold, if they are enough.
+func handledBy(abi int, commanding []string) (access, error) {
+	const scopesABI, socketsABI = 6, 9
+	if abi < scopesABI {
+		return 0, fmt.Errorf("this kernel has Landlock ABI %d, and it takes %d (Linux 6.12) to keep a cell from signalling the worker", abi, scopesABI)
+	}
+	if abi >= socketsABI {
+		return allAccess, nil
+	}
+	for _, socket := range commanding {
+		if unix.Access(socket, unix.W_OK) == nil {
+			return 0, fmt.Errorf("Landlock ABI %d cannot keep a cell from %s, by which it would get out; run the worker as a user with no access to it", abi, socket)
+		}
+	}
+	return allAccess &^ connect, nil
+}
+
+// commandingSockets are those of services that start a program for whoever connects.
+func commandingSockets() []string {
+	session := fmt.Sprintf("/run/user/%d/", os.Getuid())
+	return []string{
+		"/run/docker.sock", "/run/containerd/containerd.sock", "/run/crio/crio.sock", "/run/podman/podman.sock", "/run/systemd/private",
+		session + "bus", session + "systemd/private", session + "docker.sock", session + "podman/podman.sock",
+	}
+}
+
+func (s *Sandbox) currentView() (_ *view, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.view == nil || time.Since(s.surveyed) > surveyLasts {
+		s.view, err = survey(s.config)
+		s.surveyed = time.Now()
+	}
+	return s.view, err
+}
+
+// Grant is what one command may do beyond reading the system. A path that does not exist
+// is passed over. No cell may have been able to replace one, as links are followed.
+type Grant struct {
+	Read, Write []string
+	// GPU adds what CUDA needs.
+	GPU bool
+	// ReadAll includes the secrets. It is for a program of the worker's own that unpacks what it does not trust.
+	ReadAll bool
+}
+
+// Confinement is a grant in a sandbox.
+type Confinement struct {
+	sandbox *Sandbox
+	grant   Grant
+}
+
+// Confine returns nil if the sandbox is nil.
+func (s *Sandbox) Confine(grant Grant) *Confinement {
+	if s == nil {
+		return nil
+	}
+	return &Confinement{s, grant}
+}
+
+// Terms is the part of a confinement that Landlock cannot express.
+type Terms struct {
+	// Writable is where files' modes, owners and times may change.
+	Writable []string
+	// NamesThreads lets a process write its threads' names in /proc, as CUDA must.
+	NamesThreads bool
+}
+
+// Prepare returns what Start needs. The caller closes the ruleset.
+func (c *Confinement) Prepare() (ruleset *os.File, terms Terms, err error) {
+	v, err := c.sandbox.currentView()
+	if err != nil {
+		return nil, terms, err
+	}
+	terms = Terms{Writable: resolveAll(append([]string{sharedMemory}, c.grant.Write...)), NamesThreads: c.grant.GPU}
+	rules := slices.Concat(v.system, v.cover(c.grant.Read...), allow(write, terms.Writable...))
+	if c.grant.GPU {
+		// Listed each time, since the driver makes some on its first use.
+		rules = append(rules, allow(device, resolveAll(glob(gpuDevices...))...)...)
+	}
+	if c.grant.ReadAll {
+		rules = append(rules, rule{"/", read})
+	}
+	ruleset, err = newRuleset(c.sandbox.handled, rules)
+	return ruleset, terms, err
+}
+
+// Do calls work, which then opens no file that a confined command could not. Goroutines
+// that it starts are not confined.
+func (c *Confinement) Do(work func()) error {
+	if c == nil {
+		work()
+		return nil
+	}
+	ruleset, _, err := c.Prepare()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = ruleset.Close() }()
+	done := make(chan error)
+	onSpareThread(func() {
+		err := restrictThread(int(ruleset.Fd()))
+		if err == nil {
+			work()
+		}
+		done <- err
+	})
+	return <-done
+}
+
+// SearchPath takes out of a PATH the folders that neither the system nor granted holds.
+// A shell would stop at a program in one, though a later folder has it too.
+func (s *Sandbox) SearchPath(list string, granted []string) string {
+	if s == nil {
+		return list
+	}
+	v, err := s.currentView()
+	if err != nil {
+		return list // Prepare meets the fault again.
+	}
+	rules := slices.Concat(v.system, v.cover(granted...))
+	return strings.Join(slices.DeleteFunc(filepath.SplitList(list), func(dir string) bool {
+		dir = resolve(dir)
+		return !slices.ContainsFunc(rules, func(r rule) bool { return r.access == read && within(dir, r.path) || r.path == dir })
+	}), ":")
+}
+
+var refusal = regexp.MustCompile(`(?i)permission denied|operation not permitted|PermissionError|\bEACCES\b|\bEPERM\b`)
+
+// Refusal is the first line of an output that may tell of something that the sandbox refused, or "".
+func (s *Sandbox) Refusal(output []byte) string {
+	if s == nil {
+		return ""
+	}
+	for line := range bytes.Lines(output) {
+		if refusal.Match(line) {
+			const longest = 1000
+			return string(bytes.TrimSpace(line[:min(len(line), longest)]))
+		}
+	}
+	return ""
+}

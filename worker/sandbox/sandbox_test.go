@@ -1,0 +1,45 @@
+package sandbox
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"testing"
+
+	"github.com/gpumatrix/gpumatrix/internal/testbed"
+)
+
+func TestAKernelThatCannotKeepThePromisesIsRefused(t *testing.T) {
+	socket := t.TempDir() + "/daemon.sock"
+	testbed.Write(t, socket, "")
+	for _, c := range []struct {
+		abi    int
+		socket string
+		want   access
+	}{{5, "", 0}, {6, socket + ".absent", allAccess &^ connect}, {8, socket, 0}, {9, socket, allAccess}} {
+		if got, err := handledBy(c.abi, []string{c.socket}); got != c.want || (err == nil) != (got != 0) {
+			t.Errorf("ABI %d with %q gave %x, %v", c.abi, c.socket, got, err)
+		}
+	}
+}
+
+func TestSettingsThatNotEveryUserMayReadAreHiddenFromTheirOwner(t *testing.T) {
+	etc := t.TempDir()
+	readable := map[string]bool{"/passwd": true, "/shadow": false, "/ssl/certs/ca": true, "/ssl/private/key": false}
+	for name := range readable {
+		testbed.Write(t, etc+name, "")
+	}
+	testbed.Must(t, errors.Join(os.Chmod(etc, 0o755), os.Chmod(etc+"/shadow", 0o640), os.Chmod(etc+"/ssl/private", 0o710)))
+	s, err := New(Config{Secrets: unpublished(etc), Readable: []string{etc}, Cache: t.TempDir()})
+	if errors.Is(err, ErrUnavailable) {
+		t.Skip(err)
+	}
+	testbed.Must(t, err)
+	for name, want := range readable {
+		testbed.Must(t, s.Confine(Grant{}).Do(func() { _, err = os.ReadFile(etc + name) }))
+		if (err == nil) != want || err != nil && !errors.Is(err, fs.ErrPermission) {
+			t.Errorf("%s gave %v", name, err)
+		}
+		testbed.Read(t, etc+name) // No other thread is confined.
+	}
+}

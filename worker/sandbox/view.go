@@ -1,0 +1,166 @@
+package sandbox
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// sharedMemory is where multiprocessing and NCCL meet. All cells share it.
+const sharedMemory = "/dev/shm"
+
+// These lists hold patterns.
+var (
+	// systemPaths are readable. The last two are often links that lead out of /etc.
+	systemPaths = []string{
+		"/usr", "/bin", "/sbin", "/lib*", "/opt", "/etc", "/proc", "/sys", "/nix/store",
+		"/run/opengl-driver", "/run/nvidia/driver/usr", "/var/cache/fontconfig", "/etc/resolv.conf", "/etc/localtime",
+	}
+	systemSecrets = []string{
+		"/run/secrets", "/var/run/secrets", "/run/credentials", "/etc/kubernetes", "/etc/gpumatrix",
+		"/etc/conda", "/etc/mamba", "/opt/*/.condarc", "/opt/*/.mambarc", "/opt/*/pkgs/urls*",
+	}
+	// privateFolders are never readable as a whole, though a tree within one can be granted.
+	privateFolders = []string{"/home", "/root", "/tmp", "/var/tmp", "/run", "/dev"}
+	plainDevices   = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
+	// gpuDevices take in /dev/nvidia-caps for MIG, WSL's and Jetson's, and those that NCCL looks for.
+	gpuDevices = []string{
+		"/dev/nvidia*", "/dev/dxg", "/dev/nvgpu", "/dev/nvhost*", "/dev/nvmap", "/dev/dri/renderD*", "/dev/gdrdrv", "/dev/infiniband/uverbs*", "/dev/infiniband/rdma_cm",
+	}
+	// services have the sockets by which names are looked up, and those of NVIDIA's daemons.
+	services = []string{"/run/nscd", "/run/systemd/resolve", "/var/lib/sss/pipes/nss", "/run/nvidia-persistenced", "/run/nvidia-fabricmanager"}
+)
+
+// view is the machine's files as every cell sees them. Its paths hold no links.
+type view struct {
+	secrets, private []string
+	system           []rule
+}
+
+func survey(config Config) (*view, error) {
+	for _, path := range resolveAll(config.Secrets) {
+		// Landlock goes by where a file lies, and there is no finding its other names.
+		if info, err := os.Stat(path); err == nil && !info.IsDir() && info.Sys().(*syscall.Stat_t).Nlink > 1 {
+			return nil, fmt.Errorf("the secret %s has another hard link, by which a cell might read it; replace it with a copy", path)
+		}
+		if within(path, resolve(sharedMemory)) {
+			return nil, fmt.Errorf("the secret %s lies in %s, which cells share; move it", path, sharedMemory)
+		}
+	}
+	home := os.Getenv("HOME")
+	v := &view{
+		secrets: resolveAll(slices.Concat(config.Secrets, glob(systemSecrets...), unpublished("/etc"), named("CONDARC", "MAMBARC", "NETRC", "CREDENTIALS_DIRECTORY"))),
+		private: resolveAll(append([]string{config.Cache, home}, privateFolders...)),
+	}
+	// A home may hold anything on PATH, so its programs are left to the operator and the provider.
+	programs := slices.DeleteFunc(resolveAll(named("PATH")), func(dir string) bool { return home != "" && home != "/" && within(dir, resolve(home)) })
+	v.system = slices.Concat(
+		v.cover(slices.Concat(glob(systemPaths...), config.Readable, programs,
+			named("LD_LIBRARY_PATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "PIP_CERT"))...),
+		allow(device, plainDevices...),
+		allow(connect, resolveAll(glob(services...))...),
+	)
+	return v, nil
+}
+
+// named lists the absolute paths in some of this process's variables.
+func named(variables ...string) (paths []string) {
+	for _, name := range variables {
+		paths = append(paths, filepath.SplitList(os.Getenv(name))...)
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return !filepath.IsAbs(path) })
+}
+
+// unpublished lists what not every user may read, such as /etc/shadow. A worker that is root owns it.
+func unpublished(dir string) (paths []string) {
+	const othersRead = 0o004
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
+		if entry == nil {
+			return nil
+		}
+		if info, err := entry.Info(); err == nil && info.Mode()&othersRead == 0 {
+			if paths = append(paths, path); entry.IsDir() {
+				return fs.SkipDir
+			}
+		}
+		return nil
+	})
+	return paths
+}
+
+// cover makes trees readable, less what is hidden in them.
+func (v *view) cover(trees ...string) (rules []rule) {
+	hidden := slices.Concat(v.secrets, v.private)
+	for _, tree := range resolveAll(trees) {
+		if !withinAny(tree, v.secrets) {
+			rules = append(rules, around(tree, hidden)...)
+		}
+	}
+	return rules
+}
+
+// around grants what lies beside each hidden path, since Landlock has no rule that takes away.
+func around(tree string, hidden []string) (rules []rule) {
+	var inside []string
+	for _, path := range hidden {
+		if path == tree {
+			return nil
+		} else if within(path, tree) {
+			inside = append(inside, path)
+		}
+	}
+	if len(inside) == 0 {
+		return allow(read, tree)
+	}
+	// The right to list reaches all the folders below.
+	if !slices.ContainsFunc(inside, func(path string) bool { info, err := os.Stat(path); return err != nil || info.IsDir() }) {
+		rules = allow(list, tree)
+	}
+	entries, _ := os.ReadDir(tree) // What cannot be listed is not granted.
+	for _, entry := range entries {
+		if entry.Type()&fs.ModeSymlink == 0 { // A link is judged by where it leads.
+			rules = append(rules, around(filepath.Join(tree, entry.Name()), inside)...)
+		}
+	}
+	return rules
+}
+
+func within(path, tree string) bool {
+	rest, ok := strings.CutPrefix(path, tree)
+	return ok && (rest == "" || rest[0] == '/' || tree == "/")
+}
+
+func withinAny(path string, trees []string) bool {
+	return slices.ContainsFunc(trees, func(tree string) bool { return within(path, tree) })
+}
+
+// resolve follows the links in as much of a path as exists.
+func resolve(path string) string {
+	path, _ = filepath.Abs(path) // Without a working folder it is "", which is within nothing.
+	if resolved, err := filepath.EvalSymlinks(path); err == nil || path == "" {
+		return resolved
+	}
+	return filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))
+}
+
+func resolveAll(paths []string) (resolved []string) {
+	for _, path := range paths {
+		if path != "" {
+			resolved = append(resolved, resolve(path))
+		}
+	}
+	slices.Sort(resolved)
+	return slices.Compact(resolved)
+}
+
+func glob(patterns ...string) (paths []string) {
+	for _, pattern := range patterns {
+		matches, _ := filepath.Glob(pattern) // The patterns are our own.
+		paths = append(paths, matches...)
+	}
+	return paths
+}
