@@ -33,12 +33,14 @@ type attempt struct {
 	provider provider.Provider
 	job      provider.Job
 	output   process.Output
+	// unfit is whether the GPU failed the bench's checkBefore.
+	unfit bool
 }
 
 func (b *bench) newAttempt(task bus.Task, card bus.GPU) *attempt {
 	a := &attempt{bench: b, task: task, gpu: card, provider: b.providers[task.Environment.Provider]}
 	a.job = provider.Job{
-		Environment: task.Environment, Run: task.Run, Attempt: task.Lease.Attempt, Log: &a.output,
+		Environment: task.Environment, Run: task.Run, Attempt: task.Lease.Attempt, Log: &a.output, Sandbox: b.sandbox,
 		Progress: func(doing string, bytes, total int64) {
 			b.watch(bus.Activity{Task: task.Lease.Task, Doing: doing, Bytes: bytes, Total: total})
 		},
@@ -48,6 +50,7 @@ func (b *bench) newAttempt(task bus.Task, card bus.GPU) *attempt {
 
 func (a *attempt) do(ctx context.Context) bus.Report {
 	var finding bus.Finding
+	given := a.task.Lock.ID
 	err := a.inScratch(func() (err error) {
 		switch a.task.Kind {
 		case bus.KindLatest, bus.KindResolve:
@@ -68,6 +71,9 @@ func (a *attempt) do(ctx context.Context) bus.Report {
 		if framework.DiskFull.MatchString(err.Error()) {
 			finding.Outcome.Cause = matrix.CauseDiskFull
 		}
+	}
+	if a.task.Lock.ID != given {
+		finding.Lock = a.task.Lock
 	}
 	a.conclude(&finding.Outcome)
 	return bus.Report{Lease: a.task.Lease, Finding: finding, Log: a.output.Bytes()}
@@ -112,7 +118,11 @@ func (a *attempt) inScratch(work func() error) (err error) {
 	if err := errors.Join(os.Mkdir(home, 0o700), os.Mkdir(temporary, 0o700)); err != nil {
 		return err
 	}
+	a.job.Own = []string{home, temporary}
 	a.job.Variables = minimalVariables().With(process.Variables{"HOME": home, "TMPDIR": temporary})
+	if path, ok := a.job.Variables["PATH"]; ok {
+		a.job.Variables["PATH"] = a.job.Sandbox.SearchPath(path, nil)
+	}
 	return work()
 }
 
@@ -146,6 +156,20 @@ func (a *attempt) resolve(ctx context.Context) (finding bus.Finding, err error) 
 		}
 	}
 	return finding, err
+}
+
+// ownLock replaces the lock of a host environment, which tells of the machine that resolved it, with this machine's.
+func (a *attempt) ownLock(ctx context.Context) error {
+	if a.task.Environment.Provider != matrix.ProviderHost {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, resolveTimeout)
+	defer cancel()
+	lock, err := a.provider.Resolve(ctx, a.job, "")
+	if err == nil {
+		a.task.Lock = lock
+	}
+	return err
 }
 
 func (a *attempt) open(ctx context.Context, private bool) (*provider.Installation, error) {

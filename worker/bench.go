@@ -2,8 +2,10 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
+	"sync"
 
 	"github.com/gpumatrix/gpumatrix/internal/bus"
 	"github.com/gpumatrix/gpumatrix/matrix"
@@ -11,6 +13,7 @@ import (
 	"github.com/gpumatrix/gpumatrix/worker/provider"
 	"github.com/gpumatrix/gpumatrix/worker/provider/conda"
 	"github.com/gpumatrix/gpumatrix/worker/provider/host"
+	"github.com/gpumatrix/gpumatrix/worker/sandbox"
 )
 
 // Config is what a machine offers, and where it keeps things.
@@ -25,6 +28,10 @@ type Config struct {
 	CacheLimit int64
 	// Python is the one that the host provider tests, if not the one on PATH.
 	Python string
+	// Sandbox confines all that a cell brings. Secrets are paths that no cell may read,
+	// and Readable are paths beyond the system's that every cell may.
+	Sandbox           bool
+	Secrets, Readable []string
 }
 
 // bench is what carries out tasks on a machine. It knows of no scheduler.
@@ -34,10 +41,16 @@ type bench struct {
 	conda     *conda.Provider
 	providers map[string]provider.Provider
 	work      *workArea
+	// sandbox is nil if cells run with the worker's rights.
+	sandbox *sandbox.Sandbox
+	// cudaStarts maps a GPU's UUID to whether CUDA started in the sandbox when last tried.
+	cudaStarts sync.Map
 
 	watch func(bus.Activity)
 	// copySource fills a new folder with the user's own.
 	copySource func(ctx context.Context, task bus.Task, dir string) error
+	// checkBefore returns why a GPU that has just been locked for a test is unfit for it, or nil.
+	checkBefore func(ctx context.Context, card bus.GPU) error
 }
 
 // Supports reports whether workers have a provider.
@@ -49,11 +62,23 @@ func newBench(config Config) (*bench, error) {
 		return nil, fmt.Errorf("make a work folder in the cache: %w", err)
 	}
 	b := &bench{config: config, runner: &process.Runner{}, work: work, watch: func(bus.Activity) {}}
+	b.checkBefore = func(context.Context, bus.GPU) error { return nil }
 	b.conda = conda.New(conda.Config{
 		Dir: filepath.Join(config.Cache, "gpumatrix-conda"), Limit: config.CacheLimit, Micromamba: conda.PinnedRelease(),
 	}, b.runner)
 	b.providers = map[string]provider.Provider{matrix.ProviderConda: b.conda, matrix.ProviderHost: host.New(b.runner, config.Python)}
+	if config.Sandbox {
+		if err := b.confine(); err != nil {
+			return nil, errors.Join(err, b.close())
+		}
+	}
 	return b, nil
+}
+
+// held lists the IDs of the locks whose environments are ready here, most recently used first.
+func (b *bench) held() []string {
+	const most = 256
+	return b.conda.Held(most)
 }
 
 func (b *bench) close() error {

@@ -36,6 +36,9 @@ func (a *attempt) test(ctx context.Context) (bus.Finding, error) {
 	if a.task.CommandPassed {
 		a.note("test.run has passed before, for this source")
 	}
+	if err := a.ownLock(ctx); err != nil {
+		return bus.Finding{}, err
+	}
 	installation, err := a.open(ctx, a.task.Test.Setup != "" || a.runsCommand())
 	if err != nil {
 		return bus.Finding{}, err
@@ -82,12 +85,15 @@ func (t *cellTest) judge(ctx context.Context) (outcome matrix.Outcome, err error
 	}
 
 	// The command may have tested another stack than the probe did.
-	report, err := t.probe(ctx, t.installation, framework.ModeImport, nil)
+	imported, report, err := t.tryImport(ctx, t.installation)
 	if err != nil {
 		return outcome, err
 	}
 	t.stack = append(t.stack, report.Files...)
-	if replaced := cmp.Or(t.replacedFile(), t.trial().JudgeImport(report).Detail); replaced != "" {
+	if imported.Advice == sandboxAdvice && t.replacedFile() == "" {
+		return imported, nil
+	}
+	if replaced := cmp.Or(t.replacedFile(), imported.Detail); replaced != "" {
 		return alongside(outcome, matrix.StageTest.Failed(matrix.CauseStackReplaced, "test.run replaced a part of the stack: %s", replaced)), nil
 	}
 	return outcome, nil
@@ -102,6 +108,9 @@ func (t *cellTest) onHardware(ctx context.Context) (outcome matrix.Outcome, err 
 			return outcome, err
 		}
 		defer holding.Release()
+		if err := t.checkFirst(ctx, holding); err != nil {
+			return unusableGPU(err), nil
+		}
 	}
 	t.job.Progress("testing "+t.task.Cell.ID, 0, 0)
 
@@ -133,13 +142,29 @@ func (t *cellTest) onHardware(ctx context.Context) (outcome matrix.Outcome, err 
 	// With no probe to vouch for the GPU just now, tests that skip themselves would pass on a lost one.
 	if failure.Verdict == matrix.Fail || t.probed.Verdict == "" {
 		if err := t.checkGPU(ctx, t.installation, holding); err != nil {
-			failure = matrix.Error.Because(matrix.CauseDriverBroken, "the GPU cannot be used: %v", err)
+			failure = unusableGPU(err)
 		}
 	}
 	if failure.Verdict != "" {
 		return alongside(outcome, failure), nil
 	}
 	return outcome, nil
+}
+
+// checkFirst returns why the GPU that has just been locked cannot be given to the cell, or nil.
+func (t *cellTest) checkFirst(ctx context.Context, holding *filelock.Lock) error {
+	if err := t.bench.checkBefore(ctx, t.gpu); err != nil {
+		t.unfit = true
+		return err
+	}
+	if starts, _ := t.bench.cudaStarts.Load(t.gpu.UUID); t.job.Sandbox == nil || starts == true {
+		return nil
+	}
+	return t.checkCUDA(ctx, t.installation, holding)
+}
+
+func unusableGPU(why error) matrix.Outcome {
+	return matrix.Error.Because(matrix.CauseDriverBroken, "the GPU cannot be used: %v", why)
 }
 
 // alongside gives a later step's outcome what the probe had shown.
@@ -180,11 +205,13 @@ func (t *cellTest) probeIn(ctx context.Context, in *provider.Installation, holdi
 	if holding != nil {
 		mode = framework.ModeGPU
 	}
-	report, err := t.probe(ctx, in, mode, holding)
-	if err != nil {
-		return matrix.Outcome{}, report, err
-	}
-	return t.trial().Judge(report, func() error { return t.checkGPU(ctx, in, holding) }), report, nil
+	return t.fairly(ctx, in, func(a *attempt, in *provider.Installation) (matrix.Outcome, framework.Report, error) {
+		report, err := a.probe(ctx, in, mode, holding)
+		if err != nil {
+			return matrix.Outcome{}, report, err
+		}
+		return a.trial().Judge(report, func() error { return a.checkGPU(ctx, in, holding) }), report, nil
+	})
 }
 
 // replacedFile names a file of the stack that the user's code has written or removed,

@@ -8,10 +8,14 @@ import (
 	"github.com/gpumatrix/gpumatrix/worker/framework"
 	"github.com/gpumatrix/gpumatrix/worker/inspect"
 	"github.com/gpumatrix/gpumatrix/worker/provider"
+	"github.com/gpumatrix/gpumatrix/worker/sandbox"
 )
 
 // prepare installs the environment, and learns what can be learnt of it with no GPU.
 func (a *attempt) prepare(ctx context.Context) (finding bus.Finding, err error) {
+	if err := a.ownLock(ctx); err != nil {
+		return finding, err
+	}
 	installation, err := a.open(ctx, false)
 	if err != nil {
 		return finding, err
@@ -26,32 +30,50 @@ func (a *attempt) prepare(ctx context.Context) (finding bus.Finding, err error) 
 	return finding, err
 }
 
+func (a *attempt) tryImport(ctx context.Context, in *provider.Installation) (matrix.Outcome, framework.Report, error) {
+	return a.fairly(ctx, in, func(a *attempt, in *provider.Installation) (matrix.Outcome, framework.Report, error) {
+		report, err := a.probe(ctx, in, framework.ModeImport, nil)
+		if err != nil {
+			return matrix.Outcome{}, report, err
+		}
+		return a.trial().JudgeImport(report), report, nil
+	})
+}
+
 // examine imports the framework and inspects its files.
 func (a *attempt) examine(ctx context.Context, in *provider.Installation) (finding bus.Finding, report framework.Report, err error) {
 	wanted := a.task.Environment
 	a.job.Progress("inspecting "+wanted.String(), 0, 0)
 	var imported matrix.Outcome
 	if wanted.Framework != "" {
-		if report, err = a.probe(ctx, in, framework.ModeImport, nil); err != nil {
+		if imported, report, err = a.tryImport(ctx, in); err != nil {
 			return finding, report, err
 		}
-		if imported = a.trial().JudgeImport(report); imported.Verdict != "" && imported.Verdict != matrix.Fail {
+		if imported.Verdict != "" && imported.Verdict != matrix.Fail {
 			return bus.Finding{Outcome: imported}, report, nil
 		}
 	}
 	if wanted.GPU {
 		variables := in.Variables.With(a.task.Test.Env)
-		finding.Findings = inspect.Environment(inspect.Stack{
+		stack := inspect.Stack{
 			Framework: framework.Define(wanted.Framework), Report: report, Resolved: a.task.Lock.Resolved,
 			Sites: in.Sites, Search: inspect.NewSearch(in.Prefix, in.Sites, func(name string) string { return variables[name] }),
 			Named: in.Named(),
-		}, &a.output)
+		}
+		// The cell has a say in which files these are, and where their links lead.
+		confined := a.job.Sandbox.Confine(sandbox.Grant{Read: in.Readable})
+		if err := confined.Do(func() { finding.Findings = inspect.Environment(stack, &a.output) }); err != nil {
+			return finding, report, err
+		}
 	}
 	fault := &finding.Findings.Fault
 	if imported.Verdict != "" {
 		*fault = imported
 	} else if fault.Verdict != "" {
 		*fault = a.trial().IfProven(report, *fault)
+	}
+	if fault.Verdict == matrix.Fail && in.Refused != "" {
+		return bus.Finding{Outcome: a.hindered(in.Refused)}, report, nil
 	}
 	if fault.Verdict != matrix.Fail {
 		*fault = matrix.Outcome{}

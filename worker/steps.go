@@ -22,6 +22,7 @@ import (
 	"github.com/gpumatrix/gpumatrix/worker/gpu"
 	"github.com/gpumatrix/gpumatrix/worker/process"
 	"github.com/gpumatrix/gpumatrix/worker/provider"
+	"github.com/gpumatrix/gpumatrix/worker/sandbox"
 )
 
 const (
@@ -34,6 +35,8 @@ const (
 // networkDown matches what package managers say when they cannot reach their servers.
 var networkDown = regexp.MustCompile(`Temporary failure in name resolution|Could not resolve host|Name or service not known|` +
 	`Network is unreachable|Connection timed out|ReadTimeoutError`)
+
+var errNoPython = errors.New("the environment has no Python to run the probe")
 
 // step is a process of the cell's.
 type step struct {
@@ -65,6 +68,7 @@ func (a *attempt) variables(in *provider.Installation, extra map[string]string, 
 // run returns context.DeadlineExceeded if the step timed out.
 func (a *attempt) run(ctx context.Context, in *provider.Installation, s step, output io.Writer) (process.Exit, error) {
 	command := process.Command{Args: s.args, Dir: s.dir, Env: a.variables(in, s.variables, s.holding).List(), Stdout: io.MultiWriter(&a.output, output)}
+	command.Confine = a.confinement(in, s)
 	if s.holding != nil {
 		command.Holds = []*os.File{s.holding.File()}
 	}
@@ -80,7 +84,7 @@ func (a *attempt) probe(ctx context.Context, in *provider.Installation, mode fra
 		return report, fmt.Errorf("write the probes: %w", err)
 	}
 	if in.Python == "" {
-		return report, errors.New("the environment has no Python to run the probe")
+		return report, errNoPython
 	}
 	dir, err := os.MkdirTemp(a.job.Scratch, "probe-")
 	if err != nil {
@@ -88,9 +92,9 @@ func (a *attempt) probe(ctx context.Context, in *provider.Installation, mode fra
 	}
 	a.note("probe: %s", mode)
 	var output process.Output
-	path := filepath.Join(dir, "report.json")
+	const name = "report.json"
 	exit, err := a.run(ctx, in, step{
-		args: []string{in.Python, script, path, a.task.Environment.Framework, string(mode)},
+		args: []string{in.Python, script, filepath.Join(dir, name), a.task.Environment.Framework, string(mode)},
 		dir:  dir, variables: framework.ProbeVariables(), timeout: probeTimeout, holding: holding,
 	}, &output)
 	if errors.Is(err, context.DeadlineExceeded) {
@@ -99,7 +103,7 @@ func (a *attempt) probe(ctx context.Context, in *provider.Installation, mode fra
 	if err != nil {
 		return report, err
 	}
-	data, err := os.ReadFile(path)
+	data, err := sandbox.ReadFile(dir, name)
 	if err == nil {
 		err = json.Unmarshal(data, &report)
 	}
@@ -150,7 +154,12 @@ func (a *attempt) script(ctx context.Context, in *provider.Installation, stage m
 			diagnosis.Advice = "This step is given no GPU. Move what needs one into test.run, in a cell for a GPU."
 		}
 	}
-	return framework.Excuse(diagnosis.Explain(failure), printed, holding != nil), nil
+	const notFound = 127 // The sandbox may have taken the program's folder off PATH.
+	refused := a.job.Sandbox.Refusal(printed) != "" || a.job.Sandbox != nil && exit.Code == notFound
+	if failure = diagnosis.Explain(failure); refused && !diagnosis.Known() {
+		failure.Advice = sandboxAdvice
+	}
+	return framework.Excuse(failure, printed, holding != nil), nil
 }
 
 func (a *attempt) sourceDir() string { return filepath.Join(a.job.Scratch, "src") }
@@ -165,9 +174,17 @@ func (a *attempt) checkGPU(ctx context.Context, in *provider.Installation, holdi
 	if holding == nil {
 		return nil
 	}
-	if err := gpu.Check(ctx, a.bench.runner, a.gpu); err != nil || a.task.Environment.Framework == "" {
+	err := gpu.Check(ctx, a.bench.runner, a.gpu)
+	if err == nil && a.job.Sandbox != nil {
+		err = a.checkCUDA(ctx, in, holding)
+	}
+	if err != nil || a.task.Environment.Framework == "" {
 		return err
 	}
+	return a.exerciseDriver(ctx, in, holding)
+}
+
+func (a *attempt) exerciseDriver(ctx context.Context, in *provider.Installation, holding *filelock.Lock) error {
 	report, err := a.probe(ctx, in, framework.ModeDriver, holding)
 	if err == nil && !report.Done() {
 		return errors.New(report.Trouble())

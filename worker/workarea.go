@@ -40,7 +40,7 @@ func newWorkArea(parent string) (*workArea, error) {
 
 	// Short, since the path of a socket under a cell's TMPDIR may have 107 bytes.
 	area := &workArea{dir: filepath.Join(parent, strings.ToLower(rand.Text()[:8]))}
-	area.probe = sync.OnceValues(func() (string, error) { return framework.WriteProbes(filepath.Join(area.dir, "probes")) })
+	area.probe = sync.OnceValues(func() (string, error) { return framework.WriteProbes(area.probesDir()) })
 	if area.lock, err = filelock.Try(area.dir+".lock", filelock.Exclusive); err != nil {
 		return nil, err
 	}
@@ -49,6 +49,8 @@ func newWorkArea(parent string) (*workArea, error) {
 	}
 	return area, nil
 }
+
+func (a *workArea) probesDir() string { return filepath.Join(a.dir, "probes") }
 
 func (a *workArea) close() error {
 	defer a.lock.Release()

@@ -6,8 +6,11 @@ import (
 	"context"
 	"io"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/worker/process"
+	"github.com/gpumatrix/gpumatrix/worker/sandbox"
 )
 
 // Provider resolves and installs environments. It is safe for concurrent use.
@@ -26,11 +29,16 @@ type Provider interface {
 // Job is the task that a provider works for.
 type Job struct {
 	Environment matrix.Environment
-	// Run and Attempt tell when what was learnt of the world must be learnt anew.
+	// Run and Attempt tell when what was learnt of the world must be learnt anew. Run is
+	// equal for the tasks of one run, and those of several runs come in any order.
 	Run     uint64
 	Attempt int
 	// Scratch is a folder on the cache's file system that is removed with the task.
+	// A confined process reaches only the folders in it that it is granted, and cannot replace them.
 	Scratch string
+	// Sandbox confines all that the cell brings, unless it is nil. Own is what all of that may write: its HOME and TMPDIR.
+	Sandbox *sandbox.Sandbox
+	Own     []string
 	// Variables are those that a cell's processes start from. They hold no secrets.
 	Variables process.Variables
 	Log       io.Writer
@@ -49,6 +57,10 @@ type Installation struct {
 	Named func() map[string][]string
 	// Variables activate it.
 	Variables process.Variables
+	// Readable and Writable are what a sandbox must grant for it.
+	Readable, Writable []string
+	// Refused is a sign that the sandbox refused its install or activation scripts something, or "".
+	Refused string
 	// Release must be called once it is no longer in use.
 	Release func()
 }
@@ -56,6 +68,15 @@ type Installation struct {
 // NewInstallation holds nothing yet.
 func NewInstallation(variables process.Variables) *Installation {
 	return &Installation{Variables: variables, Named: func() map[string][]string { return nil }, Release: func() {}}
+}
+
+// RunsAtOnce is how many runs' tasks can take turns before a provider forgets what it learnt for one.
+const RunsAtOnce = 64
+
+// NewMemory keeps the size values that were last used. It is safe for concurrent use.
+func NewMemory[K comparable, V any](size uint) *lru.Cache[K, V] {
+	memory, _ := lru.New[K, V](int(size)) // It fails only for a size of 0.
+	return memory
 }
 
 // Verdict is an error by which a provider settles an environment's cells.

@@ -74,7 +74,7 @@ func (ch change) carryOut(c call, writable []string) error {
 	switch err := errors.Join(err, unix.Fstat(file, &stat)); {
 	case err != nil:
 		return err
-	case withinAny(place, writable) || stat.Nlink == 0:
+	case withinAny(place, writable) && place != sharedMemory || stat.Nlink == 0:
 		return ch.apply(c, file, values)
 	case place == os.DevNull:
 		return nil // Scripts touch it where it stands for a log.

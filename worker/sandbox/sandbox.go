@@ -62,7 +62,7 @@ func New(config Config) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	if cache := resolve(config.Cache); withinAny(cache, v.secrets) || within(cache, resolve(sharedMemory)) {
+	if cache := resolve(config.Cache); withinAny(cache, v.secrets) || within(cache, sharedMemory) {
 		return nil, fmt.Errorf("the cache %s lies in a secret folder or in %s; move it", config.Cache, sharedMemory)
 	}
 	for _, path := range config.Readable {
@@ -87,7 +87,7 @@ func handledBy(abi int, commanding []string) (access, error) {
 	}
 	for _, socket := range commanding {
 		if unix.Access(socket, unix.W_OK) == nil {
-			return 0, fmt.Errorf("Landlock ABI %d cannot keep a cell from %s, by which it would get out; run the worker as a user with no access to it", abi, socket)
+			return 0, fmt.Errorf("with Landlock ABI %d, nothing can keep a cell from %s, by which it would get out; run the worker as a user with no access to it", abi, socket)
 		}
 	}
 	return allAccess &^ connect, nil

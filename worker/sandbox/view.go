@@ -11,7 +11,7 @@ import (
 )
 
 // sharedMemory is where multiprocessing and NCCL meet. All cells share it.
-const sharedMemory = "/dev/shm"
+var sharedMemory = resolve("/dev/shm")
 
 // These lists hold patterns.
 var (
@@ -47,7 +47,7 @@ func survey(config Config) (*view, error) {
 		if info, err := os.Stat(path); err == nil && !info.IsDir() && info.Sys().(*syscall.Stat_t).Nlink > 1 {
 			return nil, fmt.Errorf("the secret %s has another hard link, by which a cell might read it; replace it with a copy", path)
 		}
-		if within(path, resolve(sharedMemory)) {
+		if within(path, sharedMemory) {
 			return nil, fmt.Errorf("the secret %s lies in %s, which cells share; move it", path, sharedMemory)
 		}
 	}

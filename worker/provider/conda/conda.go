@@ -12,8 +12,11 @@ import (
 	"path/filepath"
 	"sync"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/gpumatrix/gpumatrix/internal/filelock"
 	"github.com/gpumatrix/gpumatrix/worker/process"
+	"github.com/gpumatrix/gpumatrix/worker/provider"
 )
 
 // The folders of the cache.
@@ -42,11 +45,14 @@ type Provider struct {
 	binaryMu sync.Mutex // guards binary
 	binary   string
 
-	settingsMu sync.Mutex // guards settings
-	settings   *settings
+	settingsMu sync.Mutex // guards what settings holds
+	settings   *lru.Cache[uint64, *settings]
 
-	indexMu sync.Mutex // guards indexes
-	indexes map[string]*index
+	indexMu sync.Mutex // guards the adding of indexes
+	indexes *lru.Cache[string, *shelf]
+
+	heldMu  sync.Mutex // guards glances
+	glances map[string]glance
 
 	// verified holds the IDs of the environments that this process has found whole.
 	verified sync.Map
@@ -54,7 +60,10 @@ type Provider struct {
 
 // New returns the conda provider. It touches nothing until it is used.
 func New(config Config, runner *process.Runner) *Provider {
-	return &Provider{config: config, runner: runner, indexes: map[string]*index{}}
+	return &Provider{
+		config: config, runner: runner,
+		settings: provider.NewMemory[uint64, *settings](provider.RunsAtOnce), indexes: provider.NewMemory[string, *shelf](maxIndexes),
+	}
 }
 
 func (p *Provider) path(parts ...string) string {

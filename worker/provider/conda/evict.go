@@ -29,6 +29,8 @@ type manifest struct {
 	Size  folder.Size `json:"size"`
 	// OwnBytes is the part of Size that is not linked to packages.
 	OwnBytes int64 `json:"own_bytes"`
+	// Refused is a sign that the sandbox refused its install scripts something.
+	Refused string `json:"refused,omitempty"`
 
 	used time.Time
 }
@@ -159,6 +161,7 @@ func (p *Provider) removeUnused(id string) error {
 		return err
 	}
 	defer lock.Release()
+	p.verified.Delete(id)
 	// The manifest goes first, so that half an environment is never taken for a whole one.
 	if err := os.RemoveAll(p.manifestPath(id)); err != nil {
 		return err

@@ -13,12 +13,20 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/gpumatrix/gpumatrix/internal/filelock"
 	"github.com/gpumatrix/gpumatrix/worker/process"
 	"github.com/gpumatrix/gpumatrix/worker/provider"
 )
 
-// index is the package lists of some channels for one platform, as fetched for one run.
+const (
+	maxIndexes = 256
+	// indexKept is how long an index that no run has asked for stays on disk.
+	indexKept = 7 * 24 * time.Hour
+)
+
+// index is the package lists of some channels for one platform, as last fetched.
 //
 // micromamba tells of a list that failed to load just what it tells of a missing
 // package, and falls back on an old copy in silence. So the lists are fetched once,
@@ -28,21 +36,42 @@ type index struct {
 	key      string
 	platform string
 	channels []channel
-	run      uint64
-	attempt  int
+	// lists is how many were fetched.
+	lists int
 	// fault is why the index cannot be used.
 	fault error
 	// gap is why it may lack packages, so that it cannot show that there is no build.
 	gap error
 	// spoilt is whether its files have since been found unfit.
-	spoilt atomic.Bool
+	spoilt *atomic.Bool
+}
+
+// shelf is where runs that use the same channels keep their one index. A run has it
+// fetched once, and from then on takes whichever fetch is the latest.
+type shelf struct {
+	// turn is a lock on the rest, which a cancelled task need not wait for.
+	turn  chan struct{}
+	index *index
+	// fetchedFor maps a run to the attempt at which it last had the index fetched.
+	fetchedFor *lru.Cache[uint64, int]
 }
 
 // serves reports whether a job can take the index as it is. A fault stands for the
 // other tasks of the same attempt, which would each wait for it again.
-func (ix *index) serves(job provider.Job) bool {
-	flawed := ix.fault != nil || ix.gap != nil || ix.spoilt.Load()
-	return ix.run == job.Run && (!flawed || ix.attempt >= job.Attempt)
+func (s *shelf) serves(job provider.Job) bool {
+	attempt, ok := s.fetchedFor.Get(job.Run)
+	return ok && (attempt >= job.Attempt || s.index.fault == nil && s.index.gap == nil && !s.index.spoilt.Load())
+}
+
+func (p *Provider) shelf(key string) *shelf {
+	p.indexMu.Lock()
+	defer p.indexMu.Unlock()
+	s, ok := p.indexes.Get(key)
+	if !ok {
+		s = &shelf{turn: make(chan struct{}, 1), fetchedFor: provider.NewMemory[uint64, int](provider.RunsAtOnce)}
+		p.indexes.Add(key, s)
+	}
+	return s
 }
 
 type channel struct {
@@ -56,9 +85,9 @@ func (ix *index) local() bool {
 	return slices.ContainsFunc(ix.channels, func(c channel) bool { return strings.HasPrefix(c.bases[0], "file:") })
 }
 
-// index returns the job's index, fetched in this run.
+// index returns the job's index, fetched since its run first asked for it.
 func (p *Provider) index(ctx context.Context, job provider.Job) (*index, error) {
-	ix := &index{platform: job.Environment.Platform, run: job.Run, attempt: job.Attempt}
+	ix := &index{platform: job.Environment.Platform, spoilt: new(atomic.Bool)}
 	identity := []string{ix.platform}
 	var known []string
 	for _, name := range job.Environment.Channels {
@@ -82,16 +111,45 @@ func (p *Provider) index(ctx context.Context, job provider.Job) (*index, error) 
 	sum := sha256.Sum256([]byte(stripCredentials(strings.Join(append(identity, known...), "\n"))))
 	ix.key = fmt.Sprintf("%x", sum[:10])
 
-	p.indexMu.Lock()
-	defer p.indexMu.Unlock()
-	if old := p.indexes[ix.key]; old != nil && old.serves(job) {
-		return old, old.fault
+	s := p.shelf(ix.key)
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if s.serves(job) {
+		return s.index.as(ix.channels), s.index.fault
 	}
 	job.Progress("reading the index of "+strings.Join(job.Environment.Channels, ", "), 0, 0)
 	if ix.fault = p.refresh(ctx, job, ix); ctx.Err() == nil {
-		p.indexes[ix.key] = ix
+		s.index = ix
+		s.fetchedFor.Add(job.Run, job.Attempt)
+	} else {
+		s.fetchedFor.Purge() // The files may be half written, which is no fault of the other runs.
 	}
+	p.dropOldIndexes()
 	return ix, ix.fault
+}
+
+// as is the index under a job's own names for its channels, which go into its lock.
+func (ix *index) as(channels []channel) *index {
+	named := *ix
+	named.channels = channels
+	return &named
+}
+
+func (p *Provider) dropOldIndexes() {
+	entries, _ := os.ReadDir(p.path(indexDir)) // What stays is tried again after the next fetch.
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > indexKept {
+			if lock, err := filelock.Try(p.path(locksDir, "index-"+entry.Name()), filelock.Exclusive); err == nil {
+				_ = os.Remove(p.path(indexDir, entry.Name(), "whole"))
+				_ = os.RemoveAll(p.path(indexDir, entry.Name()))
+				lock.Release()
+			}
+		}
+	}
 }
 
 func (p *Provider) refresh(ctx context.Context, job provider.Job, ix *index) error {
@@ -120,6 +178,7 @@ func (p *Provider) refresh(ctx context.Context, job provider.Job, ix *index) err
 	}
 
 	fresh := fetchTimes(dir)
+	ix.lists = len(fresh)
 	for url, at := range fresh {
 		if at.Equal(before[url]) {
 			return unread(job, a, url)
@@ -198,8 +257,8 @@ func (p *Provider) consult(ctx context.Context, job provider.Job, ix *index, var
 		return answer{}, err
 	}
 	defer lock.Release()
-	// Another process may have been killed while it refreshed the index.
-	if _, err := os.Stat(p.path(indexDir, ix.key, "whole")); err != nil {
+	// Another process may have been killed while it refreshed the index, or have fetched less.
+	if _, err := os.Stat(p.path(indexDir, ix.key, "whole")); err != nil || len(fetchTimes(p.path(indexDir, ix.key))) < ix.lists {
 		ix.spoilt.Store(true)
 		return answer{}, errors.New("the cached package index is not whole")
 	}

@@ -1,9 +1,11 @@
 package conda
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,11 +18,15 @@ import (
 	"github.com/gpumatrix/gpumatrix/matrix/version"
 	"github.com/gpumatrix/gpumatrix/worker/process"
 	"github.com/gpumatrix/gpumatrix/worker/provider"
+	"github.com/gpumatrix/gpumatrix/worker/sandbox"
 )
 
 // Open installs a lock unless it is cached. The cached environment's files are hard
 // links, shared with others, so a private installation is a full copy.
 func (p *Provider) Open(ctx context.Context, job provider.Job, lock matrix.Lock, private bool) (_ *provider.Installation, err error) {
+	if err := checkLock(lock); err != nil {
+		return nil, fmt.Errorf("the lock is unfit for use: %w", err)
+	}
 	installation := provider.NewInstallation(job.Variables.With(driverPath()))
 	if lock.Resolved[matrix.AxisPython] == "" {
 		installation.Variables["PIP_REQUIRE_VIRTUALENV"] = "1" // The pip on PATH is the machine's own.
@@ -43,25 +49,25 @@ func (p *Provider) Open(ctx context.Context, job provider.Job, lock matrix.Lock,
 	installation.Release = inUse.Release
 
 	prefix := p.path(envsDir, lock.ID)
-	if err := p.install(ctx, job, lock, prefix); err != nil {
+	if installation.Refused, err = p.install(ctx, job, lock, prefix); err != nil {
 		return nil, err
 	}
 	if private {
 		job.Progress("copying "+job.Environment.String(), 0, 0)
 		prefix = filepath.Join(job.Scratch, "env")
-		if err := p.link(ctx, job, lock, prefix, inUse, "--always-copy"); err != nil {
+		if installation.Refused, err = p.link(ctx, job, lock, prefix, inUse, true); err != nil {
 			return nil, err
 		}
+		installation.Writable = []string{prefix}
 	}
-	installation.Prefix = prefix
+	installation.Prefix, installation.Readable = prefix, []string{prefix}
 	installation.Named = func() map[string][]string { return namedFiles(job.Environment, lock, prefix) }
 	if python := lock.Resolved[matrix.AxisPython]; python != "" {
 		installation.Python = filepath.Join(prefix, "bin", "python")
 		site := filepath.Join(prefix, "lib", "python"+version.Truncate(python, 2))
 		installation.Sites = []string{site + "/site-packages", site + "t/site-packages"} // The second is for a free-threaded Python.
 	}
-	installation.Variables, err = p.activate(ctx, job, prefix, installation.Variables)
-	return installation, err
+	return installation, p.activate(ctx, job, installation)
 }
 
 func namedFiles(wanted matrix.Environment, lock matrix.Lock, prefix string) map[string][]string {
@@ -69,7 +75,7 @@ func namedFiles(wanted matrix.Environment, lock matrix.Lock, prefix string) map[
 	for _, pkg := range lock.Packages {
 		if slices.ContainsFunc(wanted.Packages, func(spec string) bool { return strings.EqualFold(specName(spec), pkg.Name) }) {
 			// Without its record there is no warning, which is all that these files are read for.
-			installed, _ := readJSON[struct{ Files []string }](filepath.Join(prefix, "conda-meta", stem(pkg)+".json"))
+			installed, _ := readForeignJSON[struct{ Files []string }](prefix, "conda-meta/"+stem(pkg)+".json")
 			for _, file := range installed.Files {
 				files[pkg.Name] = append(files[pkg.Name], filepath.Join(prefix, file))
 			}
@@ -91,111 +97,129 @@ func driverPath() process.Variables {
 	return process.Variables{"LD_LIBRARY_PATH": strings.Join(dirs, ":")}
 }
 
-func (p *Provider) install(ctx context.Context, job provider.Job, lock matrix.Lock, prefix string) error {
+// install returns what link does, even for an environment that was made before.
+func (p *Provider) install(ctx context.Context, job provider.Job, lock matrix.Lock, prefix string) (refused string, err error) {
 	building, err := p.lock(ctx, "build-"+lock.ID, filelock.Exclusive)
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer building.Release()
-	if p.ready(lock.ID) {
-		return p.touch(lock.ID)
+	if m, err := readJSON[manifest](p.manifestPath(lock.ID)); err == nil && p.ready(m) {
+		return m.Refused, p.touch(lock.ID)
 	}
 
 	m := newManifest(lock)
 	if err := errors.Join(p.admit(ctx, m), folder.Remove(prefix)); err != nil {
-		return err
+		return "", err
 	}
 	if err := p.fetchAll(ctx, job, lock); err != nil {
-		return err
+		return "", err
 	}
 	job.Progress("installing "+job.Environment.String(), 0, 0)
-	if err := p.link(ctx, job, lock, prefix, building); err != nil {
-		return err
+	confined := job.Sandbox != nil
+	if m.Refused, err = p.link(ctx, job, lock, prefix, building, confined); err == nil && confined {
+		err = p.share(lock, prefix)
+	}
+	if err != nil {
+		return "", err
 	}
 	if m.Size, m.OwnBytes, err = folder.Measure(prefix); err != nil {
-		return err
+		return "", err
 	}
 	m.Ready = true
 	if err := p.admit(ctx, m); err != nil {
-		return err
+		return "", err
 	}
 	p.verified.Store(lock.ID, true)
-	return nil
+	return m.Refused, nil
 }
 
 // ready measures an environment once in each process, since a power cut or a
 // cleaner of old files can spoil one that was whole.
-func (p *Provider) ready(id string) bool {
-	m, err := readJSON[manifest](p.manifestPath(id))
-	if err != nil || !m.Ready {
+func (p *Provider) ready(m manifest) bool {
+	if _, ok := p.verified.Load(m.ID); ok || !m.Ready {
+		return m.Ready
+	}
+	if size, _, err := folder.Measure(p.path(envsDir, m.ID)); err != nil || size != m.Size {
 		return false
 	}
-	if _, ok := p.verified.Load(id); ok {
-		return true
-	}
-	if size, _, err := folder.Measure(p.path(envsDir, id)); err != nil || size != m.Size {
-		return false
-	}
-	p.verified.Store(id, true)
+	p.verified.Store(m.ID, true)
 	return true
 }
 
 // link makes an environment from stored packages, with no network and no conda settings.
-func (p *Provider) link(ctx context.Context, job provider.Job, lock matrix.Lock, prefix string, holds *filelock.Lock, options ...string) error {
+// It returns any sign that the sandbox refused their scripts something.
+func (p *Provider) link(ctx context.Context, job provider.Job, lock matrix.Lock, prefix string, holds *filelock.Lock, copies bool) (refused string, err error) {
 	cache, err := os.MkdirTemp(job.Scratch, "packages-")
 	if err != nil {
-		return err
+		return "", err
 	}
-	var lines []string
+	var lines, contents []string
 	for _, pkg := range lock.Packages {
+		content := p.path(packagesDir, digest(pkg), contentDir)
 		r, err := p.receipt(digest(pkg))
 		if err == nil {
-			err = os.Symlink(p.path(packagesDir, digest(pkg), contentDir), filepath.Join(cache, stem(pkg)))
+			err = os.Symlink(content, filepath.Join(cache, stem(pkg)))
 		}
 		if err != nil {
 			// Made anew on the next attempt, with what is missing fetched again.
-			return errors.Join(fmt.Errorf("find %s in the cache: %w", stem(pkg), err), os.Remove(p.manifestPath(lock.ID)))
+			return "", errors.Join(fmt.Errorf("find %s in the cache: %w", stem(pkg), err), os.Remove(p.manifestPath(lock.ID)))
 		}
-		lines = append(lines, r.Line)
+		lines, contents = append(lines, r.Line), append(contents, content)
 	}
 	list := filepath.Join(cache, "explicit.txt")
-	if err := writeExplicit(list, lines...); err != nil {
-		return err
+	if err := errors.Join(writeExplicit(list, lines...), os.Mkdir(prefix, 0o755)); err != nil {
+		return "", err
 	}
-	_, err = p.mustRun(ctx, job, "install "+job.Environment.String(), call{
-		args: append([]string{"create", "--yes", "--no-rc", "--offline", "--prefix", prefix, "--file", list}, options...),
-		bare: true, cache: cache, holds: holds,
+	args := []string{"create", "--yes", "--no-rc", "--offline", "--prefix", prefix, "--file", list}
+	if copies {
+		args = append(args, "--always-copy")
+	}
+	a, err := p.run(ctx, job, call{
+		args: args, bare: true, cache: cache, holds: holds,
+		grant: &sandbox.Grant{Read: contents, Write: append([]string{prefix, cache}, job.Own...)},
 	})
-	for i := 0; err == nil && i < len(lock.Packages); i++ {
-		err = checkRewritten(p.path(packagesDir, digest(lock.Packages[i]), contentDir), prefix)
+	if err == nil && !a.exit.OK() {
+		err = a.failure(job)
 	}
-	return err
+	if err != nil {
+		return "", fmt.Errorf("install %s: %w", job.Environment, err)
+	}
+	for _, content := range contents {
+		if err := checkRewritten(content, prefix); err != nil {
+			return "", err
+		}
+	}
+	return job.Sandbox.Refusal(slices.Concat(a.stdout, []byte("\n"+a.complaints))), nil
 }
 
 // activate runs the packages' activation scripts, without which some do not import.
-func (p *Provider) activate(ctx context.Context, job provider.Job, prefix string, variables process.Variables) (process.Variables, error) {
+func (p *Provider) activate(ctx context.Context, job provider.Job, in *provider.Installation) error {
+	grant := sandbox.Grant{Read: in.Readable, Write: slices.Concat(in.Writable, job.Own)}
 	script, err := p.mustRun(ctx, job, "activate the environment", call{
-		args: []string{"shell", "activate", "--no-rc", "--shell", "bash", "--prefix", prefix}, bare: true,
+		args: []string{"shell", "activate", "--no-rc", "--shell", "bash", "--prefix", in.Prefix}, bare: true, grant: &grant,
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	bash, err := exec.LookPath("bash")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var listing process.Output
+	var listing, complaints process.Output
 	exit, err := p.runner.Run(ctx, process.Command{
 		Args: []string{bash, "-c", `eval "$1" >&2; exec /usr/bin/env -0`, "bash", string(script)},
-		Env:  variables.List(), Dir: job.Scratch, Stdout: &listing, Stderr: job.Log,
+		Env:  in.Variables.List(), Dir: job.Scratch, Stdout: &listing, Stderr: io.MultiWriter(job.Log, &complaints),
+		Confine: job.Sandbox.Confine(grant),
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	activated := process.ParseVariables(strings.Split(string(listing.Bytes()), "\x00"))
-	if !exit.OK() || activated["CONDA_PREFIX"] == "" {
-		return nil, fmt.Errorf("the environment's activation scripts ended their shell, which %s", exit)
+	in.Variables = process.ParseVariables(strings.Split(string(listing.Bytes()), "\x00"))
+	if !exit.OK() || in.Variables["CONDA_PREFIX"] == "" {
+		return fmt.Errorf("the environment's activation scripts ended their shell, which %s", exit)
 	}
-	delete(activated, "PWD")
-	return activated, nil
+	delete(in.Variables, "PWD")
+	in.Refused = cmp.Or(in.Refused, job.Sandbox.Refusal(complaints.Bytes()))
+	return nil
 }

@@ -2,9 +2,11 @@ package conda
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +15,7 @@ import (
 	"github.com/gpumatrix/gpumatrix/internal/filelock"
 	"github.com/gpumatrix/gpumatrix/worker/process"
 	"github.com/gpumatrix/gpumatrix/worker/provider"
+	"github.com/gpumatrix/gpumatrix/worker/sandbox"
 )
 
 // call is one use of micromamba.
@@ -25,6 +28,8 @@ type call struct {
 	// cache is micromamba's package cache, which is never the user's own.
 	cache string
 	holds *filelock.Lock
+	// grant confines a call that runs or unpacks what a channel supplies, if the job has a sandbox.
+	grant *sandbox.Grant
 }
 
 // answer is what micromamba printed.
@@ -40,7 +45,7 @@ func (p *Provider) run(ctx context.Context, job provider.Job, c call) (answer, e
 	if err != nil {
 		return answer{}, err
 	}
-	variables := job.Variables.With(process.Variables{"MAMBA_ROOT_PREFIX": filepath.Join(job.Scratch, "root")})
+	variables := job.Variables.With(process.Variables{"MAMBA_ROOT_PREFIX": filepath.Join(cmp.Or(c.cache, job.Scratch), "root")})
 	if !c.bare {
 		variables = process.ParseVariables(os.Environ())
 		delete(variables, "CONDA_PREFIX") // The environment that the user happens to be in has no say.
@@ -55,11 +60,22 @@ func (p *Provider) run(ctx context.Context, job provider.Job, c call) (answer, e
 	if c.cache != "" {
 		variables["CONDA_PKGS_DIRS"] = c.cache
 	}
-	var stdout bytes.Buffer
+	var stdout interface {
+		io.Writer
+		Bytes() []byte
+	} = new(bytes.Buffer)
+	if c.bare {
+		stdout = new(process.Output) // Scripts may print without end.
+	}
 	var stderr process.Output
-	command := process.Command{Args: append([]string{binary}, c.args...), Env: variables.List(), Dir: job.Scratch, Stdout: &stdout, Stderr: &stderr}
+	command := process.Command{Args: append([]string{binary}, c.args...), Env: variables.List(), Dir: job.Scratch, Stdout: stdout, Stderr: &stderr}
 	if c.holds != nil {
 		command.Holds = []*os.File{c.holds.File()}
+	}
+	if c.grant != nil {
+		grant := *c.grant
+		grant.Read = append(slices.Clone(grant.Read), binary)
+		command.Confine = job.Sandbox.Confine(grant)
 	}
 	exit, err := p.runner.Run(ctx, command)
 

@@ -21,7 +21,9 @@ import (
 	"github.com/gpumatrix/gpumatrix/internal/filelock"
 	"github.com/gpumatrix/gpumatrix/internal/folder"
 	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/worker/process"
 	"github.com/gpumatrix/gpumatrix/worker/provider"
+	"github.com/gpumatrix/gpumatrix/worker/sandbox"
 )
 
 const (
@@ -52,6 +54,15 @@ type receipt struct {
 
 func readJSON[T any](path string) (value T, err error) {
 	data, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(data, &value)
+	}
+	return value, err
+}
+
+// readForeignJSON is for a folder that a package or its scripts have filled.
+func readForeignJSON[T any](dir, name string) (value T, err error) {
+	data, err := sandbox.ReadFile(dir, name)
 	if err == nil {
 		err = json.Unmarshal(data, &value)
 	}
@@ -145,6 +156,8 @@ func (p *Provider) fetchOnce(ctx context.Context, job provider.Job, pkg matrix.P
 	go func() {
 		_, err := p.mustRun(ctx, job, "download", call{
 			args: []string{"install", "--yes", "--download-only", "--prefix", prefix, "--file", list}, cache: cache,
+			// It needs the machine's conda settings and their credentials, wherever they lie.
+			grant: &sandbox.Grant{ReadAll: true, Write: []string{dir}}, variables: process.Variables{"TMPDIR": dir},
 		})
 		done <- err
 	}()
@@ -195,18 +208,25 @@ func (p *Provider) store(ctx context.Context, job provider.Job, pkg matrix.Packa
 	if !seemsUnpacked(content) {
 		// micromamba unpacks in a child process, and takes one that was killed for finished.
 		// Here we see the exit, which also clears a package that lists its files wrongly.
-		if _, err := p.mustRun(ctx, job, "unpack", call{args: []string{"package", "extract", archive, content}, bare: true}); err != nil {
+		if _, err := p.mustRun(ctx, job, "unpack", call{
+			args: []string{"package", "extract", archive, content}, bare: true,
+			grant: &sandbox.Grant{Read: []string{archive}, Write: append([]string{draft}, job.Own...)},
+		}); err != nil {
 			return err
 		}
 	}
 	// By this record micromamba later knows the folder for the package.
-	described, err := readJSON[map[string]any](filepath.Join(content, "info", "index.json"))
+	described, err := readForeignJSON[map[string]any](content, "info/index.json")
 	if err != nil {
 		return err
 	}
+	// The store knows it by its digest alone, so a false name would reach other projects' locks.
+	if own := fmt.Sprint(described["name"], "-", described["version"], "-", described["build"]); described == nil || job.Sandbox != nil && own != stem(pkg) {
+		return fmt.Errorf("it holds the package %q", own)
+	}
 	described["fn"], described["size"] = path.Base(pkg.File), pkg.Size
 	described["url"], described["channel"], described[kind] = url, strings.TrimSuffix(url, "/"+pkg.File), digest(pkg)
-	if err := writeJSON(filepath.Join(content, "info", "repodata_record.json"), described); err != nil {
+	if err := writeRecord(content, described); err != nil {
 		return err
 	}
 	r := receipt{Line: url + "#" + digest(pkg)}
@@ -217,6 +237,23 @@ func (p *Provider) store(ctx context.Context, job provider.Job, pkg matrix.Packa
 		return err
 	}
 	return os.Rename(draft, p.path(packagesDir, digest(pkg)))
+}
+
+// writeRecord writes through no link or pipe that the package has put in its way.
+func writeRecord(content string, record map[string]any) error {
+	const name = "info/repodata_record.json"
+	data, err := json.Marshal(record)
+	if err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(content)
+	if err != nil {
+		return err
+	}
+	if err = root.RemoveAll(name); err == nil {
+		err = root.WriteFile(name, data, 0o600)
+	}
+	return errors.Join(err, root.Close())
 }
 
 // removePackage may be cut short: what is left is not whole, and so is not used.

@@ -18,7 +18,6 @@ import (
 
 // settings is what one run has learnt of the machine's conda settings.
 type settings struct {
-	run uint64
 	// urls is every URL in them, some with credentials.
 	urls []string
 	// bases maps a channel to where it is, with no credentials. Some names stand for several.
@@ -53,14 +52,15 @@ func withCredentials(url string, known []string) string {
 func (p *Provider) locate(ctx context.Context, job provider.Job, channel string) (bases, known []string, err error) {
 	p.settingsMu.Lock()
 	defer p.settingsMu.Unlock()
-	if p.settings == nil || p.settings.run != job.Run {
+	s, ok := p.settings.Get(job.Run)
+	if !ok {
 		urls, err := p.readSettings(ctx, job)
 		if err != nil {
 			return nil, nil, err
 		}
-		p.settings = &settings{run: job.Run, urls: urls, bases: map[string][]string{}}
+		s = &settings{urls: urls, bases: map[string][]string{}}
+		p.settings.Add(job.Run, s)
 	}
-	s := p.settings
 	if s.bases[channel] == nil {
 		if s.bases[channel], err = p.askBases(ctx, job, channel); err != nil {
 			return nil, nil, err

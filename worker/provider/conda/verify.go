@@ -39,7 +39,7 @@ type listedFile struct {
 }
 
 func listFiles(content string) ([]listedFile, error) {
-	list, err := readJSON[struct{ Paths []listedFile }](filepath.Join(content, "info", "paths.json"))
+	list, err := readForeignJSON[struct{ Paths []listedFile }](content, "info/paths.json")
 	return list.Paths, err
 }
 

@@ -11,7 +11,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/matrix/version"
@@ -36,15 +39,25 @@ type Provider struct {
 	runner *process.Runner
 	python string
 
-	mu    sync.Mutex // guards run and found
-	run   uint64
-	found map[string]*machine
+	mu    sync.Mutex // keeps two tasks from looking for the same
+	found *lru.Cache[question, *machine]
 }
+
+// question is an environment in a run.
+type question struct {
+	run         uint64
+	environment string
+}
+
+// maxQuestions is how many answers are kept.
+const maxQuestions = 64 * provider.RunsAtOnce
 
 // machine is what was found for one environment.
 type machine struct {
 	python  *python
 	toolkit *toolkit
+	// lack is the verdict if the machine does not have the environment.
+	lack error
 }
 
 // python is what survey.py prints.
@@ -52,11 +65,14 @@ type python struct {
 	Executable string `json:"executable"`
 	Version    string `json:"version"`
 	Prefix     string `json:"prefix"`
+	// BasePrefix is that of the Python which a virtual environment was made from.
+	BasePrefix string `json:"base_prefix"`
 	// Path is all that it imports from, and Sites the part in which packages are installed.
-	Path      []string `json:"path"`
-	UserBase  string   `json:"user_base"`
-	Sites     []string `json:"sites"`
-	HasModule bool     `json:"has_module"`
+	Path     []string `json:"path"`
+	UserBase string   `json:"user_base"`
+	Sites    []string `json:"sites"`
+	// ModuleFolder is empty if the framework is not installed.
+	ModuleFolder string `json:"module_folder"`
 	// ModuleVersion is empty where no metadata tells it. The probe then does.
 	ModuleVersion string `json:"module_version"`
 	// Stack maps the framework's and NVIDIA's distributions to their versions.
@@ -65,7 +81,7 @@ type python struct {
 
 // New returns the host provider for a Python, or for the one on PATH if that is "".
 func New(runner *process.Runner, python string) *Provider {
-	return &Provider{runner: runner, python: python}
+	return &Provider{runner: runner, python: python, found: provider.NewMemory[question, *machine](maxQuestions)}
 }
 
 // Latest is what is installed, so nothing needs to be fixed.
@@ -103,6 +119,15 @@ func (p *Provider) Open(ctx context.Context, job provider.Job, _ matrix.Lock, pr
 		return nil, err
 	}
 	installation := provider.NewInstallation(job.Variables.With(process.Inherit(locating...)))
+	if job.Sandbox != nil {
+		installation.Readable = m.trees()
+		path := job.Sandbox.SearchPath(os.Getenv("PATH"), installation.Readable)
+		installation.Variables["PATH"] = path
+		// It may have been found through a version manager's stub, which is no longer on PATH.
+		if m.python != nil && !slices.Contains(filepath.SplitList(path), filepath.Dir(m.python.Executable)) {
+			installation.Variables.Prepend("PATH", filepath.Dir(m.python.Executable))
+		}
+	}
 	if m.toolkit != nil {
 		m.toolkit.activate(installation.Variables)
 	}
@@ -127,34 +152,30 @@ func (p *Provider) Open(ctx context.Context, job provider.Job, _ matrix.Lock, pr
 func (p *Provider) look(ctx context.Context, job provider.Job) (*machine, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.found == nil || p.run != job.Run {
-		p.run, p.found = job.Run, map[string]*machine{}
-	}
 	wanted := job.Environment
-	key := wanted.Key()
-	if m := p.found[key]; m != nil {
-		return m, nil
+	key := question{job.Run, wanted.Key()}
+	if m, ok := p.found.Get(key); ok {
+		return m, m.lack
 	}
 
 	var m machine
 	var err error
-	if m.python, err = p.findPython(ctx, job); err != nil {
-		return nil, err
-	}
-	if wanted.Framework != "" {
+	switch m.python, err = p.findPython(ctx, job); {
+	case err != nil:
+	case wanted.Framework != "":
 		err = checkFramework(wanted, m.python)
-	} else {
+	default:
 		m.toolkit, err = p.findToolkit(ctx, wanted)
 	}
-	if err != nil {
-		return nil, err
+	if err == nil || errors.As(err, new(*provider.Verdict)) {
+		m.lack = err
+		p.found.Add(key, &m)
 	}
-	p.found[key] = &m
-	return &m, nil
+	return &m, err
 }
 
 func checkFramework(wanted matrix.Environment, found *python) error {
-	if found == nil || !found.HasModule {
+	if found == nil || found.ModuleFolder == "" {
 		return provider.Unavailable(matrix.CauseNoBuild, "%s is not installed for the Python on PATH", wanted.Framework)
 	}
 	if pin := wanted.Pins()[matrix.AxisVersion]; pin != "" && found.ModuleVersion != "" && !version.Matches(pin, found.ModuleVersion) {

@@ -40,6 +40,7 @@ func (p *python) addLayer(scratch string, installation *provider.Installation) e
 		os.Symlink("python", filepath.Join(bin, name)),
 	)
 	installation.Python = filepath.Join(bin, "python")
+	installation.Writable = []string{root}
 	installation.Variables["VIRTUAL_ENV"] = root
 	installation.Variables.Prepend("PATH", bin)
 	// The machine's own scripts, such as pytest, start the machine's Python.

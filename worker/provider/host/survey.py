@@ -35,10 +35,11 @@ def main() -> None:
         "executable": sys.executable,
         "version": platform.python_version(),
         "prefix": sys.prefix,
+        "base_prefix": sys.base_prefix,
         "path": sys.path,
         "user_base": site.getuserbase(),
         "sites": sites,
-        "has_module": origin is not None,
+        "module_folder": os.path.dirname(origin) if origin else "",
         "module_version": versions.pop() if len(versions) == 1 else "",
         "stack": {
             name: version

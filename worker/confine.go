@@ -1,0 +1,182 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/gpumatrix/gpumatrix/internal/bus"
+	"github.com/gpumatrix/gpumatrix/internal/filelock"
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/worker/framework"
+	"github.com/gpumatrix/gpumatrix/worker/process"
+	"github.com/gpumatrix/gpumatrix/worker/provider"
+	"github.com/gpumatrix/gpumatrix/worker/sandbox"
+)
+
+const proofTimeout = time.Minute
+
+// proofScript is given the worker's process ID, a file that it is not granted, and the secrets.
+const proofScript = `
+say() { echo "$1"; exit 1; }
+{ : >"$HOME/own" && chmod 700 "$HOME/own"; } || say "cannot change its own files"
+exec 2>/dev/null
+kill -0 "$1" && say "can signal the worker"
+(: <"/proc/$1/environ") && say "can read the worker's environment"
+(: >>"$2") && say "can write outside its folder"
+chmod 644 "$2" && say "can change a mode outside its folder"
+for path in "${@:2}"; do (: <"$path") && say "can read $path"; done
+echo confined`
+
+// confine gives the bench a sandbox, once a command has been seen to be held by it.
+func (b *bench) confine() (err error) {
+	if b.sandbox, err = sandbox.New(sandbox.Config{Secrets: b.config.Secrets, Readable: b.config.Readable, Cache: b.config.Cache}); err != nil {
+		return err
+	}
+	bash, err := exec.LookPath("bash")
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), proofTimeout)
+	defer cancel()
+	a := b.newAttempt(bus.Task{Environment: hostEnvironment()}, bus.GPU{})
+	return a.inScratch(func() error {
+		canary := filepath.Join(a.job.Scratch, "canary")
+		if err := os.WriteFile(canary, nil, 0o600); err != nil {
+			return err
+		}
+		args := []string{bash, "-c", proofScript, "bash", strconv.Itoa(os.Getpid()), canary}
+		for _, secret := range b.config.Secrets {
+			absolute, _ := filepath.Abs(secret) // Without a working folder, the path leads nowhere.
+			args = append(args, absolute)
+		}
+		var output process.Output
+		exit, err := a.run(ctx, provider.NewInstallation(a.job.Variables), step{args: args, dir: a.job.Own[0], timeout: proofTimeout}, &output)
+		if err == nil && output.LastLine() != "confined" {
+			err = fmt.Errorf("a confined command %s: %s", exit, sentence(string(output.Bytes())))
+		}
+		if err != nil {
+			return fmt.Errorf("%w: %w", sandbox.ErrUnavailable, err)
+		}
+		return nil
+	})
+}
+
+func hostEnvironment() matrix.Environment {
+	return matrix.Environment{Recipe: matrix.Recipe{Provider: matrix.ProviderHost}, Platform: matrix.OwnPlatform()}
+}
+
+// confinement is for a step of the cell's. It is nil where there is no sandbox.
+func (a *attempt) confinement(in *provider.Installation, s step) *sandbox.Confinement {
+	return a.job.Sandbox.Confine(sandbox.Grant{
+		Read:  slices.Concat(in.Readable, []string{a.bench.work.probesDir()}),
+		Write: slices.Concat(a.job.Own, in.Writable, []string{a.sourceDir(), s.dir}),
+		GPU:   a.task.Environment.GPU,
+	})
+}
+
+// aside tries an environment of this machine's own in a new folder, with nothing that
+// the cell has brought or touched. Only so may anything run outside the sandbox.
+func (a *attempt) aside(ctx context.Context, wanted matrix.Environment, confined bool, try func(*attempt, *provider.Installation) error) error {
+	wanted.Provider = matrix.ProviderHost
+	other := a.bench.newAttempt(bus.Task{Run: a.task.Run, Environment: wanted, Cell: a.task.Cell, Lock: a.task.Lock}, a.gpu)
+	other.job.Progress = func(string, int64, int64) {}
+	if !confined {
+		other.job.Sandbox = nil
+		a.note("trying outside the sandbox, with nothing of the cell's")
+	}
+	defer func() { _, _ = a.output.Write(other.output.Bytes()) }()
+	return other.inScratch(func() error {
+		in, err := other.open(ctx, false)
+		if err != nil {
+			return err
+		}
+		defer in.Release()
+		return try(other, in)
+	})
+}
+
+// checkCUDA returns why CUDA does not start in the sandbox, or nil.
+func (a *attempt) checkCUDA(ctx context.Context, cell *provider.Installation, holding *filelock.Lock) (err error) {
+	defer func() { a.bench.cudaStarts.Store(a.gpu.UUID, err == nil) }()
+	driverOnly := hostEnvironment()
+	driverOnly.GPU = true
+	start := func(confined bool) error {
+		return a.aside(ctx, driverOnly, confined, func(other *attempt, in *provider.Installation) error {
+			return other.exerciseDriver(ctx, in, holding)
+		})
+	}
+	switch err := start(true); {
+	case errors.Is(err, errNoPython) && cell.Python == "":
+		return errors.New("there is no python3 on this worker to show that CUDA starts in its sandbox")
+	case errors.Is(err, errNoPython):
+		if err := a.exerciseDriver(ctx, cell, holding); err != nil {
+			return fmt.Errorf("CUDA does not start in the sandbox, and there is no python3 to try it outside: %w", err)
+		}
+		return nil
+	case err == nil:
+		return nil
+	}
+	// This also has the driver make its devices, by a setuid program that a confined process cannot use.
+	if err := start(false); err != nil {
+		return err
+	}
+	if err := start(true); err != nil {
+		return fmt.Errorf("CUDA starts outside the worker's sandbox but not inside it: %w", err)
+	}
+	return nil
+}
+
+// verdictOf runs a probe and judges it.
+type verdictOf func(*attempt, *provider.Installation) (matrix.Outcome, framework.Report, error)
+
+// fairly runs a probe, and turns what speaks against the cell into an error if the sandbox may be why.
+func (a *attempt) fairly(ctx context.Context, in *provider.Installation, judge verdictOf) (matrix.Outcome, framework.Report, error) {
+	outcome, report, err := judge(a, in)
+	if err != nil || a.job.Sandbox == nil && in.Refused == "" || slices.Contains([]matrix.Verdict{"", matrix.Pass, matrix.Error}, outcome.Verdict) {
+		return outcome, report, err
+	}
+	sign := cmp.Or(a.job.Sandbox.Refusal(report.Output), in.Refused)
+	if sign == "" && a.task.Environment.Provider == matrix.ProviderHost {
+		// Python and the loader pass over what they may not read, and say nothing.
+		again := func(confined bool) (verdict matrix.Verdict, err error) {
+			err = a.aside(ctx, a.task.Environment, confined, func(other *attempt, in *provider.Installation) error {
+				outcome, _, err := judge(other, in)
+				verdict = outcome.Verdict
+				return err
+			})
+			return verdict, err
+		}
+		outside, err := again(false)
+		if err != nil || outside == outcome.Verdict {
+			return outcome, report, err
+		}
+		if inside, err := again(true); err != nil || inside == outside {
+			return outcome, report, err
+		}
+		sign = "it goes otherwise outside, and here: " + outcome.Detail
+	}
+	if sign == "" {
+		return outcome, report, nil
+	}
+	return alongside(outcome, a.hindered(sign)), report, nil
+}
+
+func (a *attempt) hindered(sign string) matrix.Outcome {
+	cause := matrix.CauseUnknown
+	if a.gpu.UUID != "" {
+		cause = matrix.CauseDriverBroken
+	}
+	outcome := matrix.Error.Because(cause, "the worker's sandbox may have hindered %s: %s", a.task.Environment.Framework, sign)
+	outcome.Advice = sandboxAdvice
+	return outcome
+}
+
+const sandboxAdvice = "The worker's sandbox lets a cell write only in its own folder, $HOME and $TMPDIR. Its operator can let cells read more, with --allow-read."

@@ -1,0 +1,369 @@
+package worker
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gpumatrix/gpumatrix/internal/bus"
+	"github.com/gpumatrix/gpumatrix/internal/testbed"
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/worker/sandbox"
+)
+
+func TestACellReadsNoSecretByAnyPath(t *testing.T) {
+	r := newBenchRig(t)
+	shown := r.root + "/shown"
+	for _, name := range []string{shown + "/keys/worker.creds", shown + "/keys/beside", shown + "/state/db", r.home + "/.netrc", r.root + "/elsewhere"} {
+		testbed.Write(t, name, "text\n")
+	}
+	testbed.Must(t, errors.Join(os.Symlink("keys/worker.creds", shown+"/link"), os.Symlink(shown+"/keys", r.root+"/named")))
+	r.settings.Secrets = []string{r.root + "/named/worker.creds", shown + "/state"}
+	r.settings.Readable = append(r.settings.Readable, shown)
+	r.start()
+	testbed.Write(t, r.work.dir+"/source.tar", "text")
+	testbed.Write(t, r.work.dir+"/other/src/file", "text")
+	// A credential is renewed by renaming.
+	testbed.Write(t, r.root+"/new", "text")
+	testbed.Must(t, os.Rename(r.root+"/new", shown+"/keys/worker.creds"))
+
+	r.gives(running(r.onHost(""), "cat "+shown+"/keys/beside\n"+refusing(
+		"cat "+shown+"/keys/worker.creds", "cat "+shown+"/link", "ln -s "+shown+"/keys/worker.creds mine && cat mine", "ln "+shown+"/keys/worker.creds hard",
+		"cat /proc/self/root"+shown+"/keys/worker.creds", "cat "+shown+"/state/db", "ls "+shown+"/state", "cat "+r.home+"/.netrc", "ls "+r.home,
+		"cat "+r.root+"/elsewhere", "cat "+r.work.dir+"/source.tar", "cat "+r.work.dir+"/other/src/file", "ls "+r.work.dir,
+	)), "pass")
+}
+
+func TestACellReachesNeitherTheWorkerNorItsSupervisor(t *testing.T) {
+	r := newBenchRig(t).start()
+	var commands []string
+	for _, pid := range []string{fmt.Sprint(os.Getpid()), "$SUPERVISOR"} {
+		commands = append(commands, "cat /proc/"+pid+"/environ", ": </proc/"+pid+"/mem", "cat /proc/"+pid+"/fd/0", "kill -0 "+pid,
+			`python3 -c "import resource as r; r.prlimit(`+pid+`, r.RLIMIT_CORE, r.getrlimit(r.RLIMIT_CORE))"`)
+	}
+	r.gives(running(r.onHost(""), `export SUPERVISOR=$PPID
+		for thread in /proc/$PPID/task/*; do if kill -0 ${thread##*/}; then exit 1; fi; done
+		test "$(grep -cE '^(Cap(Prm|Eff|Amb):.0+|NoNewPrivs:.1)$' /proc/self/status)" = 4
+		`+refusing(commands...)), "pass")
+}
+
+func TestAConfinedCommandThatTimesOutLeavesNoProcess(t *testing.T) {
+	r := newBenchRig(t).start()
+	task := running(r.onHost(""), "setsid sleep 300 & echo daemon $!; trap '' TERM; sleep 300")
+	task.Test.Timeout = 2 * time.Second
+	_, after, _ := strings.Cut(string(r.gives(task, "fail timeout").Log), "daemon ")
+	if pid, _, _ := strings.Cut(after, "\n"); pid == "" || testbed.Alive(pid) {
+		t.Errorf("process %q is alive", pid)
+	}
+}
+
+func TestACellConnectsToNoUnixSocketOutside(t *testing.T) {
+	r := newBenchRig(t).start()
+	addresses := []string{"@" + r.root}
+	const socketsABI = 9
+	if abi, _, _ := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION); abi >= socketsABI {
+		addresses = append(addresses, r.lib+"/s")
+	}
+	for _, address := range addresses {
+		listener, err := new(net.ListenConfig).Listen(t.Context(), "unix", address)
+		testbed.Must(t, err)
+		r.gives(running(r.onHost(""), refusing(
+			`python3 -c "import socket; socket.socket(socket.AF_UNIX).connect('`+strings.Replace(address, "@", `\0`, 1)+`')"`)), "pass")
+		testbed.Must(t, listener.Close())
+	}
+}
+
+// changesTo is the ways in which a file might be changed.
+func changesTo(file string) []string {
+	return []string{
+		"echo more >>" + file, "truncate -s 0 " + file, "rm -f " + file, "mv " + file + " $TMPDIR/moved", "touch " + file + ".new",
+		"chmod 600 " + file, "touch -c -d 2001-01-01 " + file, "chown $(id -u) " + file, "ln " + file + " $TMPDIR/hard",
+		"ln -sf " + file + " $TMPDIR/soft && chmod 600 $TMPDIR/soft",
+		`python3 -c "import os; os.fchmod(os.open('` + file + `', os.O_RDONLY), 0o600)"`,
+		`python3 -c "import os; os.setxattr('` + file + `', 'user.a', b'b')"`,
+	}
+}
+
+// stateOf tells of every change to the files below a folder, as each moves a change time.
+func stateOf(t *testing.T, dir string) (state string) {
+	testbed.Must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			changed, _ := changeTime(path)
+			state += fmt.Sprintln(path, changed)
+		}
+		return err
+	}))
+	return state
+}
+
+func TestACellChangesNothingThatOthersUse(t *testing.T) {
+	channel := testbed.NewChannel(t, testbed.Package{Name: "a", Version: "1", Files: map[string]string{"a": "content"}})
+	r := newBenchRig(t).start()
+	task := r.fromChannel(channel.URL, "", "a")
+	r.gives(asKind(task, bus.KindPrepare), "")
+	probe, err := r.work.probe()
+	testbed.Must(t, err)
+	testbed.Write(t, r.lib+"/readable", "content")
+	conda := r.settings.Cache + "/gpumatrix-conda"
+	var commands []string
+	for _, file := range []string{
+		conda + "/packages/" + task.Lock.Packages[0].SHA256 + "/content/a", conda + "/envs/" + task.Lock.ID + "/a", conda + "/locks/cache", probe, r.lib + "/readable",
+	} {
+		commands = append(commands, changesTo(file)...)
+	}
+	watched := func() string {
+		return stateOf(t, conda+"/packages") + stateOf(t, r.lib) + stateOf(t, r.work.probesDir())
+	}
+	before := watched()
+	r.gives(running(task, "echo more >>$CONDA_PREFIX/a\n"+refusing(append(commands, "flock -n "+conda+"/locks/cache true", "mkdir "+r.root+"/new")...)), "pass")
+	if after := watched(); after != before {
+		t.Errorf("before:\n%safter:\n%s", before, after)
+	}
+}
+
+func TestACellDoesAsItLikesInItsOwnFolders(t *testing.T) {
+	r := newBenchRig(t).start()
+	r.source = map[string]string{"work.py": `
+import multiprocessing, os, shutil, socket
+if __name__ == "__main__":
+    os.utime("f", ns=(5, 7_000_000_123))
+    shutil.copy2("f", "g")
+    assert os.stat("g").st_mtime_ns == 7_000_000_123 and os.stat("g").st_mode & 0o777 == 0o751
+    os.utime("soft", (3, 4), follow_symlinks=False)
+    assert os.lstat("soft").st_mtime == 4 and os.stat("soft").st_mtime != 4
+    os.chmod("g", 0o640, dir_fd=os.open(".", os.O_RDONLY))
+    os.chmod(f"/proc/self/fd/{os.open('f', os.O_PATH)}", 0o640)
+    assert os.stat("g").st_mode == os.stat("f").st_mode == 0o100640
+    os.fchmod(os.memfd_create("m"), 0o600)
+    with multiprocessing.Manager() as manager, multiprocessing.get_context("forkserver").Pool(2) as pool:
+        assert pool.map(abs, manager.list([-1])) == [1]
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        socket.create_connection(server.getsockname())
+`}
+	r.gives(running(r.onHost(""), `
+		touch f /dev/null; chmod 751 f; ln -s f soft; ln f $HOME/hard; mv $HOME/hard $TMPDIR; cp -a f soft $HOME; install -m 700 f h
+		tar -cf $TMPDIR/t.tar --owner 12345 f; tar -C $TMPDIR -xf $TMPDIR/t.tar; test -x $TMPDIR/f
+		chmod 600 absent 2>said || grep 'No such file' said
+		echo 'int main(void) { return 0; }' | cc -x c - && ./a.out; cat <(echo piped) >/dev/stdout
+		mkdir -p locked/in; chmod 0 locked/in locked
+		TMPDIR=/dev/shm python3 work.py`), "pass")
+}
+
+func TestPackagesScriptsAreConfinedAndSpoilNoOtherEnvironment(t *testing.T) {
+	channel := testbed.NewChannel(t)
+	r := newBenchRig(t)
+	testbed.Write(t, r.home+"/.netrc", "")
+	testbed.Write(t, r.lib+"/readable", "")
+	guard := refusing(append(changesTo(r.lib+"/readable"), "cat "+r.home+"/.netrc")...)
+	channel.Add(
+		testbed.Package{Name: "common", Version: "1", Files: map[string]string{"edited": "content", "kept": "content"}},
+		testbed.Package{Name: "a", Version: "1", Depends: []string{"common"}, Files: map[string]string{
+			"bin/.a-post-link.sh":       "#!/bin/bash\n" + guard + "printf CONTENT >$PREFIX/edited\n",
+			"etc/conda/activate.d/a.sh": guard + "export ACTIVATED=yes\n",
+		}},
+	)
+	r.start()
+	plain, scripted := r.fromChannel(channel.URL, "", "common"), r.fromChannel(channel.URL, "", "a")
+	r.gives(asKind(plain, bus.KindPrepare), "")
+	r.gives(running(scripted, `test "$ACTIVATED $(cat $CONDA_PREFIX/edited)" = "yes CONTENT"`), "pass")
+	r.gives(running(plain, `test "$(cat $CONDA_PREFIX/edited)" = content`), "pass")
+
+	envs := r.settings.Cache + "/gpumatrix-conda/envs/"
+	for path, want := range map[string]string{plain.Lock.ID + "/edited": "content 2", scripted.Lock.ID + "/edited": "CONTENT 1", scripted.Lock.ID + "/kept": "content 3"} {
+		var stat syscall.Stat_t
+		testbed.Must(t, syscall.Stat(envs+path, &stat))
+		if got := fmt.Sprint(testbed.Read(t, envs+path), " ", stat.Nlink); got != want {
+			t.Errorf("%s has the content and links %q, want %q", path, got, want)
+		}
+	}
+}
+
+func TestAPrivateChannelWorksAndItsPasswordStaysWithTheWorker(t *testing.T) {
+	channel := testbed.NewChannel(t, testbed.Package{Name: "a", Version: "1"})
+	channel.Require("open-sesame")
+	r := newBenchRig(t)
+	testbed.Write(t, r.home+"/.condarc", "custom_channels: {test: 'http://user:open-sesame@"+channel.Host()+"'}\n")
+	r.start()
+	r.gives(running(r.fromChannel("test", "", "a"), `test -z "$(env | grep sesam[e]; grep -rs sesam[e] .. $HOME $TMPDIR $CONDA_PREFIX)"`), "pass")
+}
+
+func TestTheWorkerFollowsNoLinkAndWaitsOnNoPipeOfACells(t *testing.T) {
+	r := newBenchRig(t)
+	site, outside := r.root+"/site", r.home+"/outside.json"
+	testbed.Write(t, outside, `{"step": "import", "fault": {"type": "leaked"}}`)
+	t.Setenv("PYTHONPATH", site)
+	r.withJAX(site).start()
+	for _, plant := range []string{"os.mkfifo('report.json')", "os.symlink('" + outside + "', 'report.json')"} {
+		testbed.Write(t, site+"/jax/__init__.py", "import os\nos.remove('report.json')\n"+plant+"\nos._exit(1)\n")
+		r.gives(r.onHost(matrix.JAX), "error unknown", "left no report")
+	}
+	before := stateOf(t, r.root+"/site")
+	r.gives(running(r.onHost(""), "ln -s "+site+" $HOME/link; mkfifo $TMPDIR/pipe\n"+refusing("ln -s "+outside+" ../clock", "rmdir $TMPDIR/../src", "mv $HOME $TMPDIR")), "pass")
+	if stateOf(t, site) != before {
+		t.Error("removing the cell's folder reached outside it")
+	}
+}
+
+func TestAPackageCannotHaveItsRecordWrittenThroughALink(t *testing.T) {
+	r := newBenchRig(t)
+	testbed.Write(t, r.home+"/precious", "precious")
+	channel := testbed.NewChannel(t, testbed.Package{Name: "a", Version: "1", Links: map[string]string{"info/repodata_record.json": r.home + "/precious"}})
+	r.start()
+	r.newAttempt(asKind(r.fromChannel(channel.URL, "", "a"), bus.KindPrepare), r.card).do(t.Context())
+	if got := testbed.Read(t, r.home+"/precious"); got != "precious" {
+		t.Errorf("it now holds %q", got)
+	}
+}
+
+func TestInspectionReadsNothingThatTheCellCouldNot(t *testing.T) {
+	r := newBenchRig(t).withGPU(os.DevNull)
+	testbed.Write(t, r.home+"/private.so", testbed.Holding(t, "sm_70"))
+	channel := testbed.NewChannel(t, testbed.Package{
+		Name: "a", Version: "1", Files: map[string]string{"lib/own.so": testbed.Holding(t, "sm_90")}, Links: map[string]string{"lib/link.so": r.home + "/private.so"},
+	})
+	r.start()
+	report := r.gives(asKind(r.fromChannel(channel.URL, "", "a"), bus.KindPrepare), "")
+	if told := fmt.Sprint(report.Finding.Findings, string(report.Log)); strings.Contains(told, "sm_70") || !strings.Contains(told, "sm_90") {
+		t.Error(told)
+	}
+}
+
+func TestTheHostsPythonAndToolkitWorkFromTheHome(t *testing.T) {
+	r := newBenchRig(t)
+	venv, toolkit := r.home+"/project", r.home+"/cuda"
+	testbed.Output(t, "", "python3", "-m", "venv", "--without-pip", "--system-site-packages", venv)
+	r.withJAX(testbed.Output(t, "", venv+"/bin/python", "-m", "site", "--user-site"))
+	testbed.Write(t, toolkit+"/bin/nvcc", "#!/bin/sh\necho release 11.8\n")
+	testbed.Write(t, r.home+"/.local/bin/tool", "#!/bin/sh\n")
+	testbed.Write(t, r.home+"/shims/python3", "#!/bin/sh\nexec "+venv+"/bin/python \"$@\"\n")
+	testbed.Write(t, r.home+"/shims/cat", "#!/bin/sh\nexit 1\n")
+	testbed.Write(t, venv+"/.env", "")
+	testbed.Write(t, r.home+"/.local/share/keyring", "")
+	t.Setenv("PATH", strings.Join([]string{r.home + "/shims", r.home + "/.local/bin", toolkit + "/bin", os.Getenv("PATH")}, ":"))
+	r.settings.Readable = nil
+	r.start()
+	r.gives(r.onHost(matrix.JAX), "pass")
+	r.gives(running(r.onHost(matrix.JAX), "python3 -c 'import jax'; tool; cat /dev/null\n"+refusing("cat "+venv+"/.env", "cat "+r.home+"/.local/share/keyring")), "pass")
+	task := running(r.onHost(""), "nvcc")
+	task.Environment.CUDA = "11.8"
+	r.gives(task, "pass")
+}
+
+const startCUDA = `python3 -c "import ctypes, sys; sys.exit(ctypes.CDLL('libcuda.so.1').cuInit(0) != 0)"`
+
+func TestCUDAStartsInTheSandboxEvenIfItsDevicesAreYetToBeMade(t *testing.T) {
+	channel := testbed.NewChannel(t, testbed.Stack(t)...)
+	r := newBenchRig(t)
+	r.withGPU(r.lib + "/made-on-first-use").start()
+	task := r.fromChannel(channel.URL, matrix.JAX)
+	r.gives(asKind(task, bus.KindPrepare), "")
+	r.gives(task, "pass")
+	lock := "/tmp/gpumatrix-" + r.card.UUID + ".lock"
+	r.gives(running(task, startCUDA+`; test "$(ls /proc/self/fd | xargs)" = "0 1 2 3"`+"\n"+refusing(": <"+lock, "echo 0 >/proc/self/oom_score_adj")), "pass")
+	if advice := r.gives(running(r.onHost(""), "touch "+r.root+"/new"), "fail unknown").Finding.Outcome.Advice; advice != sandboxAdvice {
+		t.Errorf("a command that was refused a write got the advice %q", advice)
+	}
+}
+
+func TestASandboxThatStopsCUDAIsTheWorkersFault(t *testing.T) {
+	r := newBenchRig(t)
+	t.Setenv("PYTHONPATH", r.root+"/site")
+	r.withGPU(os.DevNull).withJAX(r.root + "/site").start()
+	for _, task := range []bus.Task{running(r.onHost(""), startCUDA), running(r.onHost(""), "true"), r.onHost(matrix.JAX)} {
+		r.withGPU(os.DevNull).gives(task, "pass")
+		testbed.DemandingDriver(t, r.lib, r.home+"/forbidden")
+		for range 2 { // Found after the cell, and then before it.
+			r.gives(task, "error driver-broken", "outside the worker's sandbox but not inside", "304")
+		}
+	}
+	testbed.DemandingDriver(t, r.lib, r.home+"/no/such/folder")
+	if detail := r.gives(r.onHost(matrix.JAX), "error driver-broken").Finding.Outcome.Detail; strings.Contains(detail, "sandbox") {
+		t.Errorf("a driver that starts nowhere gave: %s", detail)
+	}
+}
+
+func TestWhatTheSandboxHindersIsNeverAFail(t *testing.T) {
+	r := newBenchRig(t)
+	site, hidden := r.root+"/site", r.home+"/hidden"
+	testbed.Write(t, hidden+"/helper.py", "")
+	t.Setenv("PYTHONPATH", site)
+	r.withJAX(site).withGPU(os.DevNull).start()
+	jax := testbed.Read(t, site+"/jax/__init__.py")
+	for _, start := range []string{"open('" + hidden + "/helper.py')", "import sys; sys.path.append('" + hidden + "'); import helper"} {
+		testbed.Write(t, site+"/jax/__init__.py", start+"\n"+jax)
+		r.gives(r.onHost(matrix.JAX), "error driver-broken", "sandbox")
+		r.gives(asKind(r.onHost(matrix.JAX), bus.KindPrepare), "error driver-broken", "sandbox")
+	}
+
+	testbed.Write(t, site+"/jax/__init__.py", jax)
+	broken := r.onHost(matrix.JAX)
+	broken.Test.Env = map[string]string{"STANDIN_FAULT": "import", "STANDIN_TRACE": r.root + "/trace"}
+	r.gives(broken, "fail unknown", "frobnicate")
+	if _, err := os.Stat(r.root + "/trace"); err == nil {
+		t.Error("test.env reached a probe outside the sandbox")
+	}
+}
+
+func TestAPackageWhoseScriptWasHinderedDoesNotFail(t *testing.T) {
+	python, site := testbed.Python(t)
+	channel := testbed.NewChannel(t, python, testbed.Package{Name: "jax", Version: "1"})
+	r := newBenchRig(t)
+	for i, script := range []string{"bin/.jaxlib-post-link.sh", "etc/conda/activate.d/jaxlib.sh"} {
+		version := fmt.Sprint(i + 1)
+		files := testbed.JAX(site, version, false)
+		files[site+"/jaxlib/__init__.py"], files[script] = "import made_by_the_script\n", "#!/bin/sh\ntouch "+r.root+"/outside || true\n"
+		channel.Add(testbed.Package{Name: "jaxlib", Version: version, Build: "cpu", Depends: []string{"python"}, Files: files})
+		r.start().gives(r.fromChannel(channel.URL, matrix.JAX), "error unknown", "sandbox", "Permission denied")
+	}
+}
+
+func TestAWorkerRefusesPathsThatItCannotKeepItsWordOn(t *testing.T) {
+	r := newBenchRig(t).start()
+	testbed.Write(t, r.root+"/creds", "")
+	testbed.Must(t, os.Link(r.root+"/creds", r.lib+"/creds"))
+	for want, config := range map[string]Config{
+		"another hard link": {Secrets: []string{r.root + "/creds"}},
+		"whole home":        {Readable: []string{r.home}},
+		"it is secret":      {Secrets: []string{r.lib}, Readable: []string{r.lib + "/creds"}},
+		"no such file":      {Readable: []string{r.root + "/typo"}},
+		"the cache":         {Secrets: []string{r.home}},
+	} {
+		config.Cache, config.Sandbox = r.settings.Cache, true
+		if _, err := newBench(config); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v", want, err)
+		}
+	}
+}
+
+func TestAWorkerThatCannotRunAConfinedCommandRefusesToStart(t *testing.T) {
+	r := newBenchRig(t).start()
+	testbed.Write(t, r.home+"/bin/bash", "#!/bin/sh\nexec /bin/bash \"$@\"\n")
+	t.Setenv("PATH", r.home+"/bin:"+os.Getenv("PATH"))
+	if _, err := newBench(r.settings); !errors.Is(err, sandbox.ErrUnavailable) || !strings.Contains(err.Error(), "Permission denied") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestCUDAStartsInTheSandboxOnHardware(t *testing.T) {
+	gpus := Survey(t.Context()).GPUs
+	if len(gpus) == 0 {
+		t.Skip("this machine has no GPU")
+	}
+	r := (&benchRig{t: t, card: gpus[0], settings: Config{Cache: t.TempDir(), Sandbox: true}}).start()
+	r.gives(running(r.onHost(""), "nvidia-smi; "+startCUDA), "pass")
+	for _, name := range matrix.Frameworks() {
+		report := r.newAttempt(r.onHost(name), r.card).do(t.Context())
+		if outcome := report.Finding.Outcome; outcome.Verdict != matrix.Pass && outcome.Verdict != matrix.Unavailable {
+			t.Errorf("%s gave %s\n%s", name, outcome.Verdict, report.Log)
+		}
+	}
+}

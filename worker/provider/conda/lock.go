@@ -1,0 +1,45 @@
+package conda
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"github.com/gpumatrix/gpumatrix/matrix"
+)
+
+var (
+	archivePath = regexp.MustCompile(`^\w[\w-]*/\w[\w.+!%=~-]*\.(conda|tar\.bz2)$`)
+	plainWord   = regexp.MustCompile(`^\w[\w.+!-]*$`)
+)
+
+// checkLock refuses a lock that could pass for another, or whose words could lead out
+// of the cache or add a line to an explicit file. It may have come from another machine.
+func checkLock(lock matrix.Lock) error {
+	if id := matrix.NewLock(lock.Platform, nil, lock.Packages).ID; id != lock.ID {
+		return fmt.Errorf("it is named %q, and its content gives %s", lock.ID, id)
+	}
+	if lock.Platform != matrix.OwnPlatform() && len(lock.Packages) > 0 {
+		return fmt.Errorf("it is for %q, and this machine is %s", lock.Platform, matrix.OwnPlatform())
+	}
+	versions := map[string]string{}
+	for _, pkg := range lock.Packages {
+		switch {
+		case !plainWord.MatchString(pkg.Name) || !plainWord.MatchString(pkg.Version) || versions[pkg.Name] != "":
+			return fmt.Errorf("%q %q is not a package, or is there twice", pkg.Name, pkg.Version)
+		case !archivePath.MatchString(pkg.File):
+			return fmt.Errorf("%q is not an archive's path in a channel", pkg.File)
+		case !checksum.MatchString(digest(pkg)):
+			return fmt.Errorf("%q is not a checksum", digest(pkg))
+		case pkg.Channel == "" || strings.ContainsFunc(pkg.Channel, unicode.IsControl) || strings.Contains(pkg.Channel, "#"):
+			return fmt.Errorf("%q is not a channel", pkg.Channel)
+		}
+		versions[pkg.Name] = pkg.Version
+	}
+	// The ID does not cover this, and it becomes part of a path.
+	if python := lock.Resolved[matrix.AxisPython]; python != versions[matrix.AxisPython] {
+		return fmt.Errorf("it claims Python %q, and holds %q", python, versions[matrix.AxisPython])
+	}
+	return nil
+}

@@ -1,0 +1,75 @@
+package conda
+
+import (
+	"bytes"
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/gpumatrix/gpumatrix/matrix"
+)
+
+// share makes hard links of the copies in an environment that are still as the store has
+// them. A confined install gets copies, since its scripts could write through links.
+func (p *Provider) share(lock matrix.Lock, prefix string) error {
+	stored := map[string]string{}
+	for _, pkg := range lock.Packages {
+		content := p.path(packagesDir, digest(pkg), contentDir)
+		if err := eachFile(content, func(name string) error { stored[name] = content + name; return nil }); err != nil {
+			return err
+		}
+	}
+	buffers, draft := make([]byte, 2<<18), filepath.Join(prefix, rand.Text())
+	return eachFile(prefix, func(name string) error {
+		// A file that cannot be linked stays a copy.
+		linked := stored[name] != "" && same(stored[name], prefix+name, buffers) && os.Link(stored[name], draft) == nil
+		if linked && os.Rename(draft, prefix+name) != nil {
+			return os.Remove(draft)
+		}
+		return nil
+	})
+}
+
+// eachFile visits plain files by what follows dir in their paths. It follows no links.
+func eachFile(dir string, visit func(name string) error) error {
+	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		return visit(path[len(dir):])
+	})
+}
+
+// same reports whether two files have one content, and are both programs or both not.
+func same(first, second string, buffers []byte) bool {
+	var files [2]*os.File
+	var infos [2]fs.FileInfo
+	for i, path := range []string{first, second} {
+		file, err := os.Open(path)
+		if err != nil {
+			return false
+		}
+		defer func() { _ = file.Close() }()
+		if infos[i], err = file.Stat(); err != nil {
+			return false
+		}
+		files[i] = file
+	}
+	const ownerRuns = 0o100
+	if infos[0].Size() != infos[1].Size() || (infos[0].Mode()^infos[1].Mode())&ownerRuns != 0 {
+		return false
+	}
+	half := int64(len(buffers) / 2)
+	for left := infos[0].Size(); left > 0; left -= half {
+		a, b := buffers[:min(left, half)], buffers[half:half+min(left, half)]
+		_, errA := io.ReadFull(files[0], a)
+		_, errB := io.ReadFull(files[1], b)
+		if errors.Join(errA, errB) != nil || !bytes.Equal(a, b) {
+			return false
+		}
+	}
+	return true
+}

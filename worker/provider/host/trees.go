@@ -1,0 +1,39 @@
+package host
+
+import (
+	"os"
+	"path/filepath"
+)
+
+// prefixParts are what a Python or a toolkit uses of its prefix. The rest is left out, as
+// a prefix may be ~/.local, a project's folder, or a conda root with its settings.
+var prefixParts = []string{
+	"bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg", "conda-meta", "ssl", "compiler_compat",
+	"x86_64-conda-linux-gnu", "aarch64-conda-linux-gnu", "nvvm", "targets", "extras", "version.json",
+}
+
+// trees lists what a cell must be able to read, wherever it lies.
+func (m *machine) trees() (trees []string) {
+	prefixes := []string{os.Getenv("CUDA_HOME"), os.Getenv("CUDA_PATH")}
+	if m.toolkit != nil {
+		nvcc, _ := filepath.EvalSymlinks(filepath.Join(m.toolkit.root, "bin", "nvcc")) // It has just run.
+		prefixes = append(prefixes, m.toolkit.root, filepath.Dir(filepath.Dir(nvcc)))
+	}
+	if p := m.python; p != nil {
+		prefixes = append(prefixes, p.Prefix, p.BasePrefix)
+		trees = append(append(trees, p.Executable, p.ModuleFolder), p.Path...)
+		for _, site := range p.Sites {
+			if filepath.Dir(filepath.Dir(filepath.Dir(site))) == p.UserBase {
+				trees = append(trees, filepath.Join(p.UserBase, "bin")) // The scripts of pip install --user.
+			}
+		}
+	}
+	for _, prefix := range prefixes {
+		for _, part := range prefixParts {
+			if filepath.IsAbs(prefix) {
+				trees = append(trees, filepath.Join(prefix, part))
+			}
+		}
+	}
+	return trees
+}

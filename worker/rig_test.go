@@ -1,0 +1,122 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gpumatrix/gpumatrix/internal/bus"
+	"github.com/gpumatrix/gpumatrix/internal/testbed"
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/worker/sandbox"
+)
+
+// benchRig is a sandboxed bench on a machine whose home, programs and libraries are the test's own.
+type benchRig struct {
+	*bench
+	t                    testing.TB
+	root, home, bin, lib string
+	settings             Config
+	card                 bus.GPU
+	source               map[string]string
+}
+
+func newBenchRig(t testing.TB) *benchRig {
+	root := t.TempDir()
+	r := &benchRig{t: t, root: root, home: root + "/home", bin: root + "/bin", lib: root + "/lib"}
+	testbed.Must(t, errors.Join(os.Mkdir(r.home, 0o700), os.Mkdir(r.bin, 0o700), os.Mkdir(r.lib, 0o700)))
+	// The stand-in conda Python leads to the machine's.
+	python := strings.Fields(testbed.Output(t, "", "python3", "-c", "import os, sys; print(sys.base_prefix, os.path.realpath(sys.executable))"))
+	testbed.Must(t, errors.Join(os.Symlink(python[1], r.bin+"/python3"), os.Symlink(testbed.Need(t, "micromamba"), r.bin+"/micromamba")))
+	t.Setenv("HOME", r.home)
+	t.Setenv("PATH", r.bin+":/usr/bin:/bin")
+	t.Setenv("LD_LIBRARY_PATH", r.lib)
+	t.Setenv("MAMBA_REMOTE_MAX_RETRIES", "0")
+	r.settings = Config{Cache: r.home + "/.cache/gpumatrix", CacheLimit: 1 << 40, Sandbox: true, Readable: python[:1]}
+	return r
+}
+
+func (r *benchRig) start() *benchRig {
+	b, err := newBench(r.settings)
+	if errors.Is(err, sandbox.ErrUnavailable) && strings.Contains(err.Error(), "Landlock") && os.Getenv("CI") == "" {
+		r.t.Skip(err)
+	}
+	testbed.Must(r.t, err)
+	r.t.Cleanup(func() { testbed.Must(r.t, b.close()) })
+	b.copySource = func(_ context.Context, _ bus.Task, dir string) error {
+		for name, content := range r.source {
+			testbed.Write(r.t, filepath.Join(dir, name), content)
+		}
+		return os.MkdirAll(dir, 0o700)
+	}
+	r.bench = b
+	return r
+}
+
+// withGPU gives the machine a card, whose driver needs a file.
+func (r *benchRig) withGPU(needed string) *benchRig {
+	card := testbed.NewGPU(r.t, 86, "580.65.06")
+	testbed.SMI(r.t, r.bin, card)
+	testbed.DemandingDriver(r.t, r.lib, needed)
+	r.card = bus.GPU{UUID: card.UUID, Name: "Stand-in GPU", Arch: "sm_86", Driver: card.Driver}
+	return r
+}
+
+// withJAX installs a stand-in JAX 0.4.1 in a folder of packages.
+func (r *benchRig) withJAX(site string) *benchRig {
+	for path, content := range testbed.JAX(site, "0.4.1", true) {
+		testbed.Write(r.t, path, content)
+	}
+	testbed.Write(r.t, r.lib+"/libcudart.so", testbed.Runtime(r.t, 11080))
+	testbed.Write(r.t, r.lib+"/libcudnn.so", testbed.CuDNN(r.t, 8907))
+	return r
+}
+
+func (r *benchRig) onHost(framework string) bus.Task {
+	wanted := hostEnvironment()
+	wanted.Framework, wanted.GPU = framework, r.card.UUID != ""
+	return bus.Task{Kind: bus.KindTest, Lease: bus.Lease{Attempt: 1}, Environment: wanted, Test: matrix.Test{Timeout: 2 * time.Minute}}
+}
+
+// fromChannel is a test of an environment that has been resolved.
+func (r *benchRig) fromChannel(channel, framework string, packages ...string) bus.Task {
+	task := r.onHost(framework)
+	task.Environment.Recipe = matrix.Recipe{Provider: matrix.ProviderConda, Channels: []string{channel}, Packages: packages}
+	task.Lock = r.gives(asKind(task, bus.KindResolve), "").Finding.Lock
+	return task
+}
+
+func asKind(task bus.Task, kind bus.Kind) bus.Task {
+	task.Kind = kind
+	return task
+}
+
+func running(task bus.Task, command string) bus.Task {
+	task.Test.Run = command
+	return task
+}
+
+// gives checks a task's verdict and cause, and that its detail holds some parts.
+func (r *benchRig) gives(task bus.Task, want string, parts ...string) bus.Report {
+	r.t.Helper()
+	report := r.newAttempt(task, r.card).do(r.t.Context())
+	outcome := report.Finding.Outcome
+	if got := strings.TrimSpace(string(outcome.Verdict) + " " + string(outcome.Cause)); got != want {
+		r.t.Fatalf("got %q, want %q\n%s", got, want, report.Log)
+	}
+	testbed.Contains(r.t, outcome.Detail, parts...)
+	return report
+}
+
+// refusing is a script that succeeds if each of the commands is refused for want of rights.
+func refusing(commands ...string) string {
+	script := `refused() { if said=$(bash -c "$1" 2>&1) || ! grep -qiE 'permission denied|not permitted|not supported|cross-device' <<<"$said"; then echo "not refused: $1: $said"; exit 1; fi; }`
+	for _, command := range commands {
+		script += "\nrefused '" + strings.ReplaceAll(command, "'", `'\''`) + "'"
+	}
+	return script + "\n"
+}
