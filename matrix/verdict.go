@@ -90,7 +90,11 @@ type Result struct {
 	Lock     string `json:"lock,omitempty"`
 	Attempts int    `json:"attempts,omitempty"`
 	// Baseline is the cell's standing in the table before this result.
-	Baseline  Verdict   `json:"baseline,omitempty"`
+	Baseline Verdict `json:"baseline,omitempty"`
+	Change   *Change `json:"change,omitempty"`
+	// History is set in a table, for a cell that has not always had this verdict. The oldest comes first.
+	History   []Period  `json:"history,omitempty"`
+	Commit    string    `json:"commit,omitempty"`
 	Stale     bool      `json:"stale,omitempty"`
 	Reused    bool      `json:"reused"`
 	Run       uint64    `json:"run"`

@@ -40,7 +40,7 @@ func (s *Store) Commit(batch *Batch) error {
 		each(&c, batch.Tasks, func(task TaskState) error {
 			return put(tx.Bucket(tasksBucket).Bucket(number(task.Run)), []byte(task.ID), task.State)
 		})
-		each(&c, batch.Locks, func(lock matrix.Lock) error { return put(tx.Bucket(locksBucket), []byte(lock.ID), lock) })
+		each(&c, batch.Locks, c.keepLock)
 		each(&c, batch.Memories, c.remember)
 		each(&c, batch.Settled, c.settle)
 		each(&c, batch.Ended, c.end)
@@ -50,7 +50,7 @@ func (s *Store) Commit(batch *Batch) error {
 		return err
 	}
 	for _, ended := range batch.Ended {
-		s.removeSource(ended.Plan.Source)
+		s.RemoveSource(ended.Plan.Source)
 	}
 	return nil
 }
@@ -72,8 +72,19 @@ func (c *commit) start(open OpenRun) error {
 	key := number(open.Run.ID)
 	_, tasksErr := c.tx.Bucket(tasksBucket).CreateBucket(key)
 	_, resultsErr := c.tx.Bucket(resultsBucket).CreateBucket(key)
+	if open.Run.Key != "" {
+		if err := c.tx.Bucket(keysBucket).Put([]byte(open.Run.Key), key); err != nil {
+			return err
+		}
+	}
 	runs := c.tx.Bucket(runsBucket)
 	return errors.Join(tasksErr, resultsErr, put(c.tx.Bucket(plansBucket), key, open.Plan), put(runs, key, open.Run), runs.SetSequence(open.Run.ID))
+}
+
+// keepLock notes the newest run that may have the lock, by which Prune later goes.
+func (c *commit) keepLock(lock matrix.Lock) error {
+	id := []byte(lock.ID)
+	return errors.Join(put(c.tx.Bucket(locksBucket), id, lock), c.tx.Bucket(lockUseBucket).Put(id, number(c.tx.Bucket(runsBucket).Sequence())))
 }
 
 func (c *commit) settle(record Record) error {
@@ -85,10 +96,8 @@ func (c *commit) settle(record Record) error {
 		}
 		c.runs[run.ID] = run
 	}
-	if run.Table != "" {
-		if err := feedTable(c.tx, run, &record); err != nil {
-			return err
-		}
+	if err := c.meetTable(run, &record); err != nil {
+		return err
 	}
 	bucket := c.tx.Bucket(resultsBucket).Bucket(number(run.ID))
 	bucket.FillPercent = 1 // Keys only ever grow.
@@ -101,6 +110,9 @@ func (c *commit) settle(record Record) error {
 
 func (c *commit) end(open OpenRun) error {
 	run := open.Run
+	if err := sumUp(c.tx, &run); err != nil {
+		return err
+	}
 	if run.Table != "" {
 		if err := closeTable(c.tx, run); err != nil {
 			return err

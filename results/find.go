@@ -2,6 +2,7 @@ package results
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -21,7 +22,13 @@ type NoSuchCellError struct {
 	nearest string
 }
 
+// Ambiguous reports whether several fit.
+func (e *NoSuchCellError) Ambiguous() bool { return len(e.fitting) > 0 }
+
 func (e *NoSuchCellError) Error() string {
+	if len(e.fitting) == 0 && e.nearest == "" {
+		return fmt.Sprintf("no cell is named %q, as none has settled", e.name)
+	}
 	if len(e.fitting) == 0 {
 		return fmt.Sprintf("no cell is named %q; the nearest is %s", e.name, e.nearest)
 	}
@@ -30,44 +37,67 @@ func (e *NoSuchCellError) Error() string {
 }
 
 // Find returns the cell that has an ID, or the only one whose ID has all the parts of
-// name. The table that was fed most recently comes first.
-func (s *Store) Find(name string) (entry Entry, err error) {
-	tables, err := s.Tables()
-	if err != nil {
-		return entry, err
-	}
+// name. The first of the tables to have one counts.
+func (s *Store) Find(name string, tables []string) (entry Entry, err error) {
 	err = s.view(func(tx *bolt.Tx) error {
 		cellsOf := func(table string) *bolt.Bucket {
 			return tx.Bucket(tablesBucket).Bucket([]byte(table)).Bucket(cellsBucket)
 		}
-		for _, table := range tables {
-			if data := cellsOf(table).Get([]byte(name)); data != nil {
-				entry, err = decode[Entry](data)
-				return err
-			}
-		}
-		var all []string
-		for _, table := range tables {
-			var fitting []string
+		ids := make([][]string, len(tables))
+		for i, table := range tables {
 			cursor := cellsOf(table).Cursor()
 			for id, _ := cursor.First(); id != nil; id, _ = cursor.Next() {
-				if all = append(all, string(id)); fits(name, string(id)) {
-					fitting = append(fitting, string(id))
-				}
-			}
-			if len(fitting) == 1 {
-				entry, err = decode[Entry](cellsOf(table).Get([]byte(fitting[0])))
-				return err
-			}
-			if len(fitting) > 1 {
-				slices.SortFunc(fitting, matrix.CompareIDs)
-				return &NoSuchCellError{name: name, fitting: fitting}
+				ids[i] = append(ids[i], string(id))
 			}
 		}
-		nearest, _ := yamlfile.Nearest(name, all)
-		return &NoSuchCellError{name: name, nearest: nearest}
+		table, cell, err := choose(name, ids)
+		if err == nil {
+			entry, err = decode[Entry](cellsOf(tables[table]).Get([]byte(ids[table][cell])))
+		}
+		return err
 	})
 	return entry, err
+}
+
+// FindInRun is Find among the results of one run.
+func (s *Store) FindInRun(name string, run uint64) (entry Entry, err error) {
+	err = s.view(func(tx *bolt.Tx) error {
+		settled, err := readResults(tx, run, 0, math.MaxInt)
+		if err != nil {
+			return err
+		}
+		ids := make([]string, len(settled))
+		for i, result := range settled {
+			ids[i] = result.ID
+		}
+		_, cell, err := choose(name, [][]string{ids})
+		if err == nil {
+			entry.Standing, err = decode[Record](tx.Bucket(resultsBucket).Bucket(number(run)).Get(number(uint64(cell) + 1)))
+		}
+		return err
+	})
+	return entry, err
+}
+
+// choose returns the place of the ID that a name stands for.
+func choose(name string, lists [][]string) (list, index int, err error) {
+	for list, ids := range lists {
+		if index := slices.Index(ids, name); index >= 0 {
+			return list, index, nil
+		}
+	}
+	for list, ids := range lists {
+		fitting := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !fits(name, id) })
+		if len(fitting) == 1 {
+			return list, slices.Index(ids, fitting[0]), nil
+		}
+		if len(fitting) > 1 {
+			slices.SortFunc(fitting, matrix.CompareIDs)
+			return 0, 0, &NoSuchCellError{name: name, fitting: fitting}
+		}
+	}
+	nearest, _ := yamlfile.Nearest(name, slices.Concat(lists...))
+	return 0, 0, &NoSuchCellError{name: name, nearest: nearest}
 }
 
 // fits takes pytorch and pytorch-2 for pytorch-2.10, but not pytorch-2.1.

@@ -2,8 +2,10 @@ package results
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -32,15 +34,14 @@ func (s *Store) WriteLog(name string, log []byte) error {
 // CopyLogs writes the logs behind a cell's standing, and then those of a later result
 // that the table did not take.
 func (s *Store) CopyLogs(w io.Writer, entry Entry) error {
-	for _, record := range []*Record{&entry.Standing, entry.Later} {
-		if record == nil {
-			continue
-		}
+	for _, record := range entry.records() {
 		heading := fmt.Sprintf("### %s, run %d, %s: %s: %s", record.ID, record.Run, record.CheckedAt.Format(time.RFC3339), record.Verdict, record.Detail)
 		text := []byte(strings.TrimSuffix(heading, ": ") + "\n")
 		for _, name := range record.Logs {
 			log, err := os.ReadFile(filepath.Join(s.dir, logsDir, name))
-			if err != nil {
+			if errors.Is(err, fs.ErrNotExist) {
+				log = []byte("==> a part of the log is no longer kept\n")
+			} else if err != nil {
 				log = fmt.Appendf(nil, "==> a part of the log is lost: %v\n", err)
 			}
 			text = append(text, log...)

@@ -1,20 +1,44 @@
 package results
 
 import (
+	"encoding/binary"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/results/table"
+)
+
+// Origin is what started a run.
+type Origin string
+
+// The origins. All but the first are a server's.
+const (
+	OriginLocal   Origin = "local"
+	OriginFolder  Origin = "folder"
+	OriginManual  Origin = "manual"
+	OriginNightly Origin = "nightly"
 )
 
 // Run is one execution of a matrix.
 type Run struct {
-	ID   uint64 `json:"id"`
-	Name string `json:"name"`
-	// Table names the table that the run feeds, or is empty if it feeds none.
-	Table  string        `json:"table,omitempty"`
+	ID     uint64 `json:"id"`
+	Name   string `json:"name"`
+	Origin Origin `json:"origin"`
+	// Key makes it safe to submit a run twice: no two runs have the same.
+	Key string `json:"key,omitempty"`
+	// By names the credentials that submitted it.
+	By     string `json:"by,omitempty"`
+	Commit string `json:"commit,omitempty"`
+	// Table names the table that the run feeds. If it feeds none, Baseline may name one to be compared with.
+	Table    string `json:"table,omitempty"`
+	Baseline string `json:"baseline,omitempty"`
+
 	Gate   matrix.Gate   `json:"gate"`
 	Recipe matrix.Recipe `json:"recipe"`
 	Test   matrix.Test   `json:"test"`
@@ -25,6 +49,29 @@ type Run struct {
 	Cancelled bool      `json:"cancelled,omitempty"`
 	CreatedAt time.Time `json:"created_at"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
+
+	Cells int `json:"cells,omitempty"`
+	// Counts and Decision are stored once it has ended.
+	Counts   map[matrix.Verdict]int `json:"counts,omitempty"`
+	Decision matrix.Decision        `json:"decision,omitzero"`
+}
+
+// Ended reports whether every cell has settled.
+func (r Run) Ended() bool { return !r.EndedAt.IsZero() }
+
+// Decide judges the run's results so far.
+func (r Run) Decide(settled []matrix.Result) matrix.Decision {
+	decision := r.Gate.Decide(settled)
+	if !r.Ended() {
+		decision.Reasons = append(decision.Reasons, "the run did not finish")
+	}
+	return decision
+}
+
+func sumUp(tx *bolt.Tx, run *Run) error {
+	settled, err := readResults(tx, run.ID, 0, math.MaxInt)
+	run.Cells, run.Counts, run.Decision = max(run.Cells, len(settled)), table.Count(settled), run.Decide(settled)
+	return err
 }
 
 // Plan is the work of a run. It is kept until the run ends.
@@ -53,6 +100,9 @@ type OpenRun struct {
 	Tasks map[string]json.RawMessage
 }
 
+// ErrNoSuchRun means that there never was such a run, or that it has been pruned.
+var ErrNoSuchRun = errors.New("there is no run")
+
 // Run returns a run that has been committed.
 func (s *Store) Run(id uint64) (run Run, err error) {
 	err = s.view(func(tx *bolt.Tx) error {
@@ -63,7 +113,40 @@ func (s *Store) Run(id uint64) (run Run, err error) {
 }
 
 func readRun(tx *bolt.Tx, id uint64) (Run, error) {
-	return decode[Run](tx.Bucket(runsBucket).Get(number(id)))
+	data := tx.Bucket(runsBucket).Get(number(id))
+	if data == nil {
+		return Run{}, fmt.Errorf("%w %d", ErrNoSuchRun, id)
+	}
+	return decode[Run](data)
+}
+
+// Runs returns up to limit of the runs that are wanted, newest first.
+func (s *Store) Runs(limit int, wanted func(Run) bool) (runs []Run, err error) {
+	err = s.view(func(tx *bolt.Tx) error {
+		cursor := tx.Bucket(runsBucket).Cursor()
+		for key, data := cursor.Last(); key != nil && len(runs) < limit; key, data = cursor.Prev() {
+			run, err := decode[Run](data)
+			if err != nil {
+				return err
+			}
+			if wanted(run) {
+				runs = append(runs, run)
+			}
+		}
+		return nil
+	})
+	return runs, err
+}
+
+// RunWithKey returns the ID of the run that has a key, or 0.
+func (s *Store) RunWithKey(key string) (id uint64, err error) {
+	err = s.view(func(tx *bolt.Tx) error {
+		if data := tx.Bucket(keysBucket).Get([]byte(key)); data != nil {
+			id = binary.BigEndian.Uint64(data)
+		}
+		return nil
+	})
+	return id, err
 }
 
 // LastRunID is the highest ID that a run has had, or 0.
@@ -96,18 +179,22 @@ func (s *Store) OpenRuns() (runs []OpenRun, err error) {
 	return runs, err
 }
 
-// Results returns a run's results in the order in which they settled, less the first skip.
-func (s *Store) Results(run uint64, skip int) (results []matrix.Result, err error) {
+// Results returns up to limit of a run's results in the order in which they settled, less the first skip.
+func (s *Store) Results(run uint64, skip, limit int) (results []matrix.Result, err error) {
 	err = s.view(func(tx *bolt.Tx) error {
-		results, err = readResults(tx, run, skip)
+		results, err = readResults(tx, run, skip, limit)
 		return err
 	})
 	return results, err
 }
 
-func readResults(tx *bolt.Tx, run uint64, skip int) (results []matrix.Result, err error) {
-	cursor := tx.Bucket(resultsBucket).Bucket(number(run)).Cursor()
-	for key, data := cursor.Seek(number(uint64(skip) + 1)); key != nil; key, data = cursor.Next() {
+func readResults(tx *bolt.Tx, run uint64, skip, limit int) (results []matrix.Result, err error) {
+	bucket := tx.Bucket(resultsBucket).Bucket(number(run))
+	if bucket == nil {
+		return nil, fmt.Errorf("%w %d", ErrNoSuchRun, run)
+	}
+	cursor := bucket.Cursor()
+	for key, data := cursor.Seek(number(uint64(skip) + 1)); key != nil && len(results) < limit; key, data = cursor.Next() {
 		result, err := decode[matrix.Result](data)
 		if err != nil {
 			return nil, err
@@ -117,13 +204,36 @@ func readResults(tx *bolt.Tx, run uint64, skip int) (results []matrix.Result, er
 	return results, nil
 }
 
+// RunTable returns a run's own results as a table.
+func (s *Store) RunTable(id uint64) (t table.Table, err error) {
+	err = s.view(func(tx *bolt.Tx) error {
+		run, err := readRun(tx, id)
+		if err != nil {
+			return err
+		}
+		settled, err := readResults(tx, id, 0, math.MaxInt)
+		t = run.AsTable(settled)
+		return err
+	})
+	return t, err
+}
+
+// AsTable makes a table of the run's results, which it takes over.
+func (r Run) AsTable(settled []matrix.Result) table.Table {
+	return table.New(r.Name, settled, r.Decide(settled))
+}
+
 // Lock returns a lock that a result names.
 func (s *Store) Lock(id string) (lock matrix.Lock, err error) {
 	err = s.view(func(tx *bolt.Tx) error {
-		lock, err = decode[matrix.Lock](tx.Bucket(locksBucket).Get([]byte(id)))
+		lock, err = readLock(tx, id)
 		return err
 	})
 	return lock, err
+}
+
+func readLock(tx *bolt.Tx, id string) (matrix.Lock, error) {
+	return decode[matrix.Lock](tx.Bucket(locksBucket).Get([]byte(id)))
 }
 
 // Archs lists each architecture that a worker has had.

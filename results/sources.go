@@ -30,8 +30,8 @@ func (s *Store) ReadSource(name string, offset int64, size int) ([]byte, error) 
 	return data, errors.Join(err, file.Close())
 }
 
-// removeSource may fail in silence, since sweepSources tries again.
-func (s *Store) removeSource(name string) {
+// RemoveSource is for an archive that no run will use. It may fail in silence, since sweepSources tries again.
+func (s *Store) RemoveSource(name string) {
 	if name != "" {
 		_ = os.Remove(filepath.Join(s.dir, sourcesDir, name))
 	}
@@ -51,7 +51,7 @@ func (s *Store) sweepSources() error {
 		inUse := slices.ContainsFunc(runs, func(run OpenRun) bool { return run.Plan.Source == file.Name() })
 		// The state folder may be one that holds the user's own files too.
 		if !inUse && strings.Contains(file.Name(), sourceSuffix) {
-			s.removeSource(file.Name())
+			s.RemoveSource(file.Name())
 		}
 	}
 	return nil

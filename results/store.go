@@ -24,10 +24,6 @@ import (
 	"github.com/gpumatrix/gpumatrix/internal/filelock"
 )
 
-// format is the version of what is stored. docs/architecture.md describes it.
-// Changing it takes a migration, and a test that opens the old one.
-const format = "1"
-
 const (
 	databaseFile = "gpumatrix.db"
 	lockFile     = "lock"
@@ -35,25 +31,11 @@ const (
 	sourcesDir   = "sources"
 )
 
-var (
-	metaBucket = []byte("meta")
-	runsBucket = []byte("runs")
-	// Plans lie apart from tasks, or each change to a task would write its run's whole plan again.
-	plansBucket   = []byte("plans")
-	tasksBucket   = []byte("tasks")
-	resultsBucket = []byte("results")
-	locksBucket   = []byte("locks")
-	tablesBucket  = []byte("tables")
-	archsBucket   = []byte("archs")
-	memoryBucket  = []byte("memory")
-
-	formatKey = []byte("format")
-	// Within a table's bucket.
-	headKey, cellsBucket = []byte("head"), []byte("cells")
-)
-
 // ErrNoState means that nothing has been run with a state folder.
 var ErrNoState = errors.New("no run has been recorded")
+
+// ErrBusy means that another process has a state folder.
+var ErrBusy = filelock.ErrBusy
 
 // Store is an open state folder.
 type Store struct {
@@ -63,60 +45,94 @@ type Store struct {
 }
 
 // Open opens a state folder for writing, and makes it if need be. While another
-// process has it, Open calls waiting once, and waits.
+// process has it, Open calls waiting once, and waits. If waiting is nil, it returns ErrBusy.
 func Open(ctx context.Context, dir string, waiting func()) (*Store, error) {
-	if err := makeFolder(dir); err != nil {
+	return openToWrite(ctx, dir, waiting, false)
+}
+
+// OpenChecked is Open for a process that will write for long. It first reads the whole database.
+func OpenChecked(ctx context.Context, dir string, waiting func()) (*Store, error) {
+	return openToWrite(ctx, dir, waiting, true)
+}
+
+func openToWrite(ctx context.Context, dir string, waiting func(), check bool) (*Store, error) {
+	if err := errors.Join(MakeFolder(dir), os.MkdirAll(filepath.Join(dir, logsDir), 0o700), os.MkdirAll(filepath.Join(dir, sourcesDir), 0o700)); err != nil {
 		return nil, fmt.Errorf("make the state folder: %w", err)
 	}
-	store, err := open(ctx, dir, filelock.Exclusive, waiting)
+	s, found, err := open(ctx, dir, filelock.Exclusive, waiting)
 	if err != nil {
 		return nil, err
 	}
-	if err := store.sweepSources(); err != nil {
-		return nil, errors.Join(err, store.Close())
+	if check || found < format {
+		err = s.Check()
 	}
-	return store, nil
+	if err == nil && found < format {
+		err = s.update(func(tx *bolt.Tx) error { return migrate(tx, found) })
+	}
+	if err == nil {
+		err = s.sweepSources()
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
 }
 
-// OpenToRead is Open for a command that changes nothing. It may return ErrNoState.
+// OpenToRead is Open for a command that changes nothing but an older format. It may return ErrNoState.
 func OpenToRead(ctx context.Context, dir string, waiting func()) (*Store, error) {
 	if _, err := os.Stat(filepath.Join(dir, databaseFile)); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w in %s", ErrNoState, dir)
 	}
-	return open(ctx, dir, filelock.Shared, waiting)
+	s, found, err := open(ctx, dir, filelock.Shared, waiting)
+	if err != nil || found == format {
+		return s, err
+	}
+	if err := s.Close(); err != nil {
+		return nil, err
+	}
+	return Open(ctx, dir, waiting)
 }
 
-func makeFolder(dir string) error {
+// MakeFolder makes a state folder that git ignores, unless there is one.
+func MakeFolder(dir string) error {
 	entries, _ := os.ReadDir(dir) // A fault shows again below.
-	for _, sub := range []string{logsDir, sourcesDir} {
-		if err := os.MkdirAll(filepath.Join(dir, sub), 0o700); err != nil {
-			return err
-		}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
 	}
 	if len(entries) > 0 {
 		return nil // The folder may hold the user's own files, which git should go on seeing.
 	}
+	return ignoreInGit(dir)
+}
+
+func ignoreInGit(dir string) error {
 	return atomicfile.Write(filepath.Join(dir, ".gitignore"), 0o644, func(w io.Writer) error {
 		_, err := io.WriteString(w, "*\n")
 		return err
 	})
 }
 
-func open(ctx context.Context, dir string, mode filelock.Mode, waiting func()) (*Store, error) {
+func open(ctx context.Context, dir string, mode filelock.Mode, waiting func()) (s *Store, found int, err error) {
 	lock, err := filelock.Try(filepath.Join(dir, lockFile), mode)
-	if errors.Is(err, filelock.ErrBusy) {
+	if errors.Is(err, ErrBusy) && waiting != nil {
 		waiting()
 		lock, err = filelock.Wait(ctx, filepath.Join(dir, lockFile), mode)
 	}
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	store := &Store{dir: dir, lock: lock}
-	if err := store.openDatabase(mode == filelock.Shared); err != nil {
-		return nil, errors.Join(err, store.Close())
+	s = &Store{dir: dir, lock: lock}
+	if err = s.openDatabase(mode == filelock.Shared); err == nil {
+		found, err = s.storedFormat()
 	}
-	return store, nil
+	if err != nil {
+		return nil, 0, errors.Join(err, s.Close())
+	}
+	return s, found, nil
 }
+
+// Dir is the state folder.
+func (s *Store) Dir() string { return s.dir }
 
 func (s *Store) path() string { return filepath.Join(s.dir, databaseFile) }
 
@@ -131,50 +147,13 @@ func (s *Store) openDatabase(readOnly bool) error {
 	case info.Size() == 0: // bbolt would take it for a new database.
 		return s.damaged("it is empty")
 	}
-	err := s.guard(func() (err error) {
+	return s.guard(func() (err error) {
 		s.db, err = bolt.Open(s.path(), 0o600, &bolt.Options{ReadOnly: readOnly, FreelistType: bolt.FreelistMapType})
 		if pathError := new(fs.PathError); err != nil && !errors.As(err, &pathError) {
 			return s.damaged(err)
 		}
 		return err
 	})
-	if err != nil {
-		return err
-	}
-	return s.view(func(tx *bolt.Tx) error {
-		meta := tx.Bucket(metaBucket)
-		if meta == nil {
-			return s.damaged("it has no format version")
-		}
-		if found := string(meta.Get(formatKey)); found != format {
-			return fmt.Errorf("%s has format %q, and this gpumatrix reads format %s; use a newer gpumatrix", s.path(), found, format)
-		}
-		return nil
-	})
-}
-
-// create builds the database under another name, because a half-made one would not open.
-func create(path string) error {
-	draft := path + ".new"
-	if err := os.RemoveAll(draft); err != nil {
-		return err
-	}
-	db, err := bolt.Open(draft, 0o600, nil)
-	if err != nil {
-		return err
-	}
-	err = db.Update(func(tx *bolt.Tx) error {
-		for _, name := range [][]byte{metaBucket, runsBucket, plansBucket, tasksBucket, resultsBucket, locksBucket, tablesBucket, archsBucket, memoryBucket} {
-			if _, err := tx.CreateBucket(name); err != nil {
-				return err
-			}
-		}
-		return tx.Bucket(metaBucket).Put(formatKey, []byte(format))
-	})
-	if err := errors.Join(err, db.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft, path)
 }
 
 // Close lets another process have the state folder.
@@ -187,7 +166,7 @@ func (s *Store) Close() error {
 }
 
 func (s *Store) damaged(why any) error {
-	return fmt.Errorf("%s is damaged (%v); restore a copy of it, or move it away to start a new table", s.path(), why)
+	return fmt.Errorf("%s is damaged (%v); restore a backup, or move it away to start a new table", s.path(), why)
 }
 
 // guard turns into an error the panic with which bbolt meets a damaged page.

@@ -142,7 +142,7 @@ func TestADamagedOrNewerDatabaseIsRefusedAndLeftAlone(t *testing.T) {
 
 	db, err := bolt.Open(path, 0o600, nil)
 	testbed.Must(t, err)
-	testbed.Must(t, db.Update(func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Put(formatKey, []byte("2")) }))
+	testbed.Must(t, db.Update(func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Put(formatKey, []byte("3")) }))
 	testbed.Must(t, db.Close())
 
 	for content, want := range map[string]string{
@@ -175,7 +175,7 @@ func TestFormatOneOpens(t *testing.T) {
 	if want := testbed.Read(t, "testdata/format-1.json"); got.String() != want {
 		t.Errorf("the table is now:\n%s", &got)
 	}
-	entry, err := store.Find("n=1/cpu")
+	entry, err := store.Find("n=1/cpu", []string{"gpumatrix.yaml"})
 	testbed.Must(t, err)
 	testbed.Must(t, store.CopyLogs(&logs, entry))
 	testbed.Contains(t, logs.String(), "hello from 1")

@@ -16,9 +16,21 @@ type Entry struct {
 	Standing Record `json:"standing"`
 	// Later is the newest result, where the table did not take it.
 	Later *Record `json:"later,omitempty"`
+	// LastPass is set where a pass has stood, and no longer does.
+	LastPass *conditions     `json:"last_pass,omitempty"`
+	History  []matrix.Period `json:"history,omitempty"`
 }
 
-func (e Entry) lastRun() uint64 {
+// records lists the standing result, and then any later one.
+func (e Entry) records() []Record {
+	if e.Later == nil {
+		return []Record{e.Standing}
+	}
+	return []Record{e.Standing, *e.Later}
+}
+
+// LastRun is the newest run to have had the cell.
+func (e Entry) LastRun() uint64 {
 	if e.Later != nil {
 		return e.Later.Run
 	}
@@ -49,27 +61,36 @@ func touchTable(tx *bolt.Tx, run Run) (bucket *bolt.Bucket, h head, err error) {
 	return bucket, h, err
 }
 
-// feedTable offers a result to the run's table, and sets the result's baseline.
+// meetTable compares a result with its cell's standing, and offers it to the table that the run feeds.
 // Runs count in the order of their creation, not of their ending.
-func feedTable(tx *bolt.Tx, run Run, record *Record) error {
-	bucket, h, err := touchTable(tx, run)
-	if err != nil {
+func (c *commit) meetTable(run Run, record *Record) (err error) {
+	var bucket *bolt.Bucket
+	var h head
+	if run.Table != "" {
+		bucket, h, err = touchTable(c.tx, run)
+	} else {
+		bucket = c.tx.Bucket(tablesBucket).Bucket([]byte(run.Baseline))
+	}
+	if err != nil || bucket == nil {
 		return err
 	}
 	cells, key := bucket.Bucket(cellsBucket), []byte(record.ID)
-	data := cells.Get(key)
-	if data == nil {
-		if run.ID < h.Whole {
-			return nil // A newer run has retired the cell.
+	entry := Entry{Standing: *record}
+	if data := cells.Get(key); data != nil {
+		if entry, err = decode[Entry](data); err != nil {
+			return err
 		}
-		return put(cells, key, Entry{Standing: *record})
+		if err := c.compare(entry, &record.Result); err != nil {
+			return err
+		}
+		entry = entry.with(*record)
+	} else if run.ID < h.Whole {
+		return nil // A newer run has retired the cell.
 	}
-	entry, err := decode[Entry](data)
-	if err != nil {
-		return err
+	if run.Table == "" {
+		return nil
 	}
-	record.Baseline = entry.Standing.Verdict
-	return put(cells, key, entry.with(*record))
+	return put(cells, key, entry)
 }
 
 func (e Entry) with(record Record) Entry {
@@ -78,10 +99,13 @@ func (e Entry) with(record Record) Entry {
 		older, newer = newer, older
 	}
 	if e.Later == nil || e.Later.Run < newer.Run {
-		e.Later = &newer
+		e.Later = new(newer)
 	}
-	if e.Standing = newer; table.Keeps(older.Result, newer.Result) {
-		e.Standing = older
+	if table.Keeps(older.Result, newer.Result) {
+		newer = older
+	}
+	if e.LastPass, e.History, e.Standing = e.lastPass(), e.remembering(newer.Result), newer; newer.Verdict == matrix.Pass {
+		e.LastPass = nil
 	}
 	if e.Later.Run == e.Standing.Run {
 		e.Later = nil
@@ -102,7 +126,7 @@ func closeTable(tx *bolt.Tx, run Run) error {
 		return err
 	}
 	for _, entry := range entries {
-		if entry.lastRun() < run.ID {
+		if entry.LastRun() < run.ID {
 			if err := bucket.Bucket(cellsBucket).Delete([]byte(entry.Standing.ID)); err != nil {
 				return err
 			}
@@ -157,15 +181,17 @@ func (s *Store) Table(name string, now time.Time) (t table.Table, err error) {
 			cell.Stale = cell.Stale || table.TooOld(cell, now)
 			last := cmp.Or(entry.Later, &entry.Standing).Result
 			cell.AllowFailure = last.AllowFailure
+			if cell.Run != run.ID {
+				cell.Change = nil // It is no longer news.
+			}
+			if len(entry.History) > 1 {
+				cell.History = entry.History
+			}
 			if cells = append(cells, cell); last.Run == run.ID {
 				newest = append(newest, last)
 			}
 		}
-		decision := run.Gate.Decide(newest)
-		if run.EndedAt.IsZero() {
-			decision.Reasons = append(decision.Reasons, "the run did not finish")
-		}
-		t = table.New(run.Name, cells, decision)
+		t = table.New(run.Name, cells, run.Decide(newest))
 		return nil
 	})
 	return t, err

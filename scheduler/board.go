@@ -3,6 +3,8 @@ package scheduler
 import (
 	"time"
 
+	"github.com/gpumatrix/gpumatrix/internal/bus"
+	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/results"
 )
 
@@ -19,19 +21,21 @@ type board struct {
 	lastRun uint64
 	runs    map[uint64]*run
 	tasks   map[string]*task // those not done, by ID
-	queues  map[need]*queue
+	queues  map[queueKey]*queue
 	queued  uint64 // how many times a task has been queued
 	leased  map[slotID]*task
-	workers map[string]*worker
+	workers map[bus.WorkerID]*worker
 
-	batch *results.Batch
+	batch  *results.Batch
+	events []Event
+	totals Totals
 }
 
 func newBoard(config Config, clock func() time.Time, recall func(string) *results.Memory) *board {
 	return &board{
 		config: config, clock: clock, recall: recall, batch: &results.Batch{},
-		runs: map[uint64]*run{}, tasks: map[string]*task{}, queues: map[need]*queue{},
-		leased: map[slotID]*task{}, workers: map[string]*worker{},
+		runs: map[uint64]*run{}, tasks: map[string]*task{}, queues: map[queueKey]*queue{},
+		leased: map[slotID]*task{}, workers: map[bus.WorkerID]*worker{}, totals: Totals{Settled: map[matrix.Verdict]int{}},
 	}
 }
 
@@ -46,9 +50,10 @@ func (b *board) takeBatch() *results.Batch {
 // advance lets time pass.
 func (b *board) advance(elapsed time.Duration) {
 	b.uptime += elapsed
-	for name, w := range b.workers {
+	for id, w := range b.workers {
 		if b.uptime > w.until {
-			delete(b.workers, name)
+			delete(b.workers, id)
+			b.event(Event{Worker: id, What: "has gone silent", Bad: true})
 		}
 	}
 	for _, t := range b.leased {

@@ -1,143 +1,16 @@
 package scheduler
 
 import (
-	"crypto/rand"
 	"fmt"
-	mathrand "math/rand/v2"
+	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
-	"github.com/rs/zerolog"
-
 	"github.com/gpumatrix/gpumatrix/internal/bus"
-	"github.com/gpumatrix/gpumatrix/internal/testbed"
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/results"
 )
-
-const leaseTime = time.Minute
-
-// rig drives a board by hand, over a real store.
-type rig struct {
-	*board
-	t     testing.TB
-	store *results.Store
-}
-
-func openStore(t testing.TB) *results.Store {
-	store, err := results.Open(t.Context(), t.TempDir(), func() {})
-	testbed.Must(t, err)
-	t.Cleanup(func() { testbed.Must(t, store.Close()) })
-	return store
-}
-
-func newRig(t testing.TB, config Config) *rig {
-	config.Lease = leaseTime
-	store := openStore(t)
-	return &rig{newBoard(config, time.Now, store.Recall), t, store}
-}
-
-func planOf(t testing.TB, text string) (results.Run, results.Plan) {
-	m, err := matrix.Parse("m.yaml", []byte(text))
-	testbed.Must(t, err)
-	cells, err := m.Cells(nil)
-	testbed.Must(t, err)
-	return results.Run{Recipe: m.Recipe, Test: m.Test, Platform: matrix.LinuxAMD64}, results.Plan{Cells: cells}
-}
-
-func (r *rig) submits(text string) { r.submit(planOf(r.t, text)) }
-
-func machineWith(archs ...string) bus.Machine {
-	machine := bus.Machine{Platform: matrix.LinuxAMD64}
-	for _, arch := range archs {
-		machine.GPUs = append(machine.GPUs, bus.GPU{UUID: arch, Arch: arch, Driver: "580.1"})
-	}
-	return machine
-}
-
-func (r *rig) joins(worker string, archs ...string) {
-	r.heartbeat(worker, bus.Heartbeat{Machine: machineWith(archs...)})
-}
-
-func (r *rig) commit() { testbed.Must(r.t, r.store.Commit(r.takeBatch())) }
-
-// takes leases and accepts a task. A slot named for an architecture has that GPU.
-func (r *rig) takes(worker, slot string) *bus.Task {
-	ask := bus.Ask{Slot: slot, Nonce: rand.Text()}
-	if strings.HasPrefix(slot, "sm_") {
-		ask.GPU = slot
-	}
-	task := r.lease(slotID{worker, slot}, ask)
-	if task != nil {
-		r.renew(worker, task.Lease)
-	}
-	return task
-}
-
-// wellDone is what a worker finds when nothing goes wrong.
-func wellDone(task *bus.Task) bus.Finding {
-	switch task.Kind {
-	case bus.KindLatest:
-		return bus.Finding{Latest: "9"}
-	case bus.KindResolve:
-		return bus.Finding{Lock: matrix.Lock{ID: task.Environment.Key(), Resolved: task.Environment.Pins()}}
-	case bus.KindTest:
-		return bus.Finding{Outcome: matrix.Outcome{Verdict: matrix.Pass}}
-	}
-	return bus.Finding{}
-}
-
-func (r *rig) reports(worker string, task *bus.Task, finding bus.Finding) bool {
-	_, counted := r.report(worker, bus.Report{Lease: task.Lease, Finding: finding})
-	return counted
-}
-
-// works has worker w do a slot's tasks well until there are none, and lists their kinds.
-func (r *rig) works(slot string) (kinds []bus.Kind) {
-	const worker = "w"
-	for task := r.takes(worker, slot); task != nil; task = r.takes(worker, slot) {
-		kinds = append(kinds, task.Kind)
-		r.reports(worker, task, wellDone(task))
-	}
-	return kinds
-}
-
-// firstTest brings a run of one cell to the point where a worker holds its test.
-func (r *rig) firstTest(worker string) *bus.Task {
-	r.joins(worker)
-	r.submits("arch: cpu\ntest: {run: x}")
-	task := r.takes(worker, "cpu")
-	r.reports(worker, task, wellDone(task))
-	return r.takes(worker, "cpu")
-}
-
-func (r *rig) settled() []matrix.Result {
-	r.commit()
-	settled, err := r.store.Results(1, 0)
-	testbed.Must(r.t, err)
-	slices.SortFunc(settled, func(a, b matrix.Result) int { return matrix.CompareIDs(a.ID, b.ID) })
-	return settled
-}
-
-func (r *rig) hasSettled(want ...string) {
-	r.t.Helper()
-	var got []string
-	for _, result := range r.settled() {
-		got = append(got, strings.TrimSpace(fmt.Sprint(result.ID, " ", result.Verdict, " ", result.Cause)))
-	}
-	if !slices.Equal(got, want) {
-		r.t.Errorf("settled %q, want %q", got, want)
-	}
-}
-
-// restart loses all that has not been committed.
-func (r *rig) restart() {
-	s := &Scheduler{store: r.store, log: zerolog.Nop(), board: newBoard(r.config, r.clock, r.recall)}
-	testbed.Must(r.t, s.resume())
-	r.board = s.board
-}
 
 func TestEachStepIsDoneOnceAndTestsGoToTheirOwnGPU(t *testing.T) {
 	r := newRig(t, Config{})
@@ -194,7 +67,7 @@ func TestARepeatedAskGetsTheSameLease(t *testing.T) {
 	r := newRig(t, Config{})
 	r.joins("w")
 	r.submits("frameworks: {jax: [1, 2]}\narch: cpu")
-	slot, ask := slotID{"w", "cpu"}, bus.Ask{Slot: "cpu", Nonce: "n"}
+	slot, ask := slotID{idOf("w"), "cpu"}, bus.Ask{Slot: "cpu", Turn: 1}
 	first := r.lease(slot, ask)
 	r.commit()
 	r.restart()
@@ -214,7 +87,9 @@ func TestOnlyTheCurrentHolderCanReport(t *testing.T) {
 	if r.reports("a", stale, failure) || r.reports("a", current, failure) || r.reports("b", stale, failure) {
 		t.Error("a report counted without the lease")
 	}
-	if reply := r.heartbeat("a", bus.Heartbeat{Machine: machineWith(), Leases: []bus.Lease{stale.Lease}}); len(reply.Drop) != 1 {
+	beat := beatOf()
+	beat.Leases = []bus.Lease{stale.Lease}
+	if reply := r.heartbeat(idOf("a"), beat); len(reply.Drop) != 1 {
 		t.Error("the stale holder was not told to stop")
 	}
 	if !r.reports("b", current, wellDone(current)) || r.reports("b", current, failure) {
@@ -243,7 +118,7 @@ func TestALeaseThatWasNeverAcceptedCostsNoTry(t *testing.T) {
 	r.submits("arch: cpu\ntest: {run: x}")
 	for range 2 * maxErrors {
 		r.joins("w")
-		if r.lease(slotID{"w", "cpu"}, bus.Ask{Nonce: rand.Text()}) == nil {
+		if r.asks("w", "cpu") == nil {
 			t.Fatal("no task")
 		}
 		r.advance(leaseTime/4 + 1)
@@ -261,26 +136,37 @@ func TestATaskWaitsForAWorkerAndIsAnErrorOnceAllAreLost(t *testing.T) {
 	r.hasSettled("cpu error worker-lost")
 }
 
-func TestARunLeftOpenCanBeAbandoned(t *testing.T) {
-	r := newRig(t, Config{Abandon: true})
-	r.firstTest("w")
+func TestALocalRunThatWasLeftOpenIsCancelledAndAServersIsLeftToIt(t *testing.T) {
+	r := newRig(t, Config{Local: true})
+	r.joins("w")
+	r.submitsAs(results.OriginLocal, "arch: cpu\ntest: {run: x}")
+	r.submitsAs(results.OriginNightly, "arch: cpu\ntest: {run: x}")
 	r.commit()
 	r.restart()
 	r.hasSettled("cpu cancelled")
+	if r.joins("w"); r.takes("w", "cpu") != nil {
+		t.Error("a local run took up a server's task")
+	}
+	r.config.Local = false
+	r.restart()
+	if r.joins("w"); len(r.works("cpu")) != 2 {
+		t.Error("the server's run was lost")
+	}
 }
 
 func TestRestartsLoseNoCellAndRunNoneAgain(t *testing.T) {
 	for seed := range uint64(10) {
-		random := mathrand.New(mathrand.NewPCG(seed, 0))
+		random := rand.New(rand.NewPCG(seed, 0))
 		r := newRig(t, Config{WorkerWait: time.Hour})
 		r.submits("frameworks: {jax: [1, latest], cupy: latest}\ncuda: [11, 12]\narch: [cpu, sm_86]\naxes: {n: [1, 2]}")
 		r.commit()
-		held, done := map[slotID]*bus.Task{}, map[string]int{}
+		type place struct{ Worker, Slot string }
+		held, done := map[place]*bus.Task{}, map[string]int{}
 		for steps := 0; len(r.runs) > 0; steps++ {
 			if steps > 10_000 {
 				t.Fatalf("seed %d is stuck with %d tasks", seed, len(r.tasks))
 			}
-			slot := slotID{[]string{"a", "b"}[random.IntN(2)], []string{"cpu", "sm_86"}[random.IntN(2)]}
+			slot := place{[]string{"a", "b"}[random.IntN(2)], []string{"cpu", "sm_86"}[random.IntN(2)]}
 			r.joins(slot.Worker, "sm_86")
 			task := held[slot]
 			if task == nil {

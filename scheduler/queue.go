@@ -1,35 +1,45 @@
 package scheduler
 
 import (
-	"cmp"
 	"container/list"
-	"slices"
+	"iter"
 	"time"
 
 	"github.com/gpumatrix/gpumatrix/internal/bus"
 )
 
-// lookAhead is how many environments a worker may have installed, or be installing, with
-// tests still to start, beyond one for each GPU. More would only evict each other unused.
-const lookAhead = 3
+type queueKey struct {
+	need
+	run *run
+}
 
-// queue is the waiting tasks that have one need, oldest first.
+// queue is the waiting tasks of one run that have one need, in a group for each environment.
+// Groups, and the tasks within each, are oldest first.
 type queue struct {
-	tasks list.List
+	groups list.List
+	// places finds an environment's group, whose value is a *list.List of tasks.
+	places map[*environment]*list.Element
+	size   int
 	// servedAt is when some worker could last have done them.
 	servedAt time.Duration
 }
 
+func (t *task) queueKey() queueKey { return queueKey{t.need, t.run} }
+
 func (b *board) enqueue(t *task) {
-	q := b.queues[t.need]
+	q, e := b.queues[t.queueKey()], t.environment()
 	if q == nil {
-		q = &queue{servedAt: b.uptime}
-		b.queues[t.need] = q
+		q = &queue{places: map[*environment]*list.Element{}}
+		b.queues[t.queueKey()] = q
+	}
+	if q.places[e] == nil {
+		q.places[e] = q.groups.PushBack(list.New())
 	}
 	b.queued++
-	t.place, t.order = q.tasks.PushBack(t), b.queued
+	q.size++
+	t.place, t.order, t.queuedAt = q.places[e].Value.(*list.List).PushBack(t), b.queued, b.uptime
 	if t.kind == bus.KindTest {
-		t.environment().waiting[t.need]++
+		e.waiting[t.need]++
 	}
 }
 
@@ -37,59 +47,33 @@ func (b *board) dequeue(t *task) {
 	if t.place == nil {
 		return
 	}
-	q := b.queues[t.need]
-	if q.tasks.Remove(t.place); q.tasks.Len() == 0 {
-		delete(b.queues, t.need)
+	q, e := b.queues[t.queueKey()], t.environment()
+	group := q.places[e].Value.(*list.List)
+	if group.Remove(t.place); group.Len() == 0 {
+		q.groups.Remove(q.places[e])
+		delete(q.places, e)
+	}
+	if q.size--; q.size == 0 {
+		delete(b.queues, t.queueKey())
 	}
 	t.place = nil
 	if t.kind == bus.KindTest {
-		t.environment().waiting[t.need]--
+		e.waiting[t.need]--
 	}
 }
 
-// Solves come first because they are quick and settle most cells of a wide matrix.
-// Tests come before installs, so that an environment is used before the next is made.
-var kindOrder = []bus.Kind{bus.KindLatest, bus.KindResolve, bus.KindTest, bus.KindPrepare}
+func (q *queue) first() *task { return q.groups.Front().Value.(*list.List).Front().Value.(*task) }
 
-// before is the whole priority policy.
-func (t *task) before(other *task) bool {
-	return cmp.Or(
-		cmp.Compare(t.run.Run.ID, other.run.Run.ID),
-		cmp.Compare(slices.Index(kindOrder, t.kind), slices.Index(kindOrder, other.kind)),
-		cmp.Compare(t.order, other.order),
-	) < 0
-}
-
-// next picks the task for one of a worker's slots, or nil.
-func (b *board) next(w *worker, gpuUUID string) *task {
-	var best *task
-	for n, q := range b.queues {
-		if !w.slotMeets(n, gpuUUID) || n.kind == bus.KindPrepare && w.backlog() >= lookAhead+len(w.GPUs) {
-			continue
-		}
-		for place := q.tasks.Front(); place != nil; place = place.Next() {
-			t := place.Value.(*task)
-			if slices.Contains(t.ErredOn, w.name) && b.served(n, t.ErredOn) {
-				continue // Another worker may do better.
+// heads yields the first task of each group that will do.
+func (q *queue) heads(willDo func(*task) bool) iter.Seq[*task] {
+	return func(yield func(*task) bool) {
+		for group := q.groups.Front(); group != nil; group = group.Next() {
+			place := group.Value.(*list.List).Front()
+			for place != nil && !willDo(place.Value.(*task)) {
+				place = place.Next()
 			}
-			if best == nil || t.before(best) {
-				best = t
-			}
-			break
-		}
-	}
-	return best
-}
-
-// settleStranded ends the tasks that have waited long enough for a worker that can do them.
-func (b *board) settleStranded() {
-	for n, q := range b.queues {
-		if b.served(n, nil) {
-			q.servedAt = b.uptime
-		} else if b.uptime-q.servedAt >= b.config.WorkerWait {
-			for q.tasks.Len() > 0 {
-				t := q.tasks.Front().Value.(*task)
-				b.finish(t, bus.Finding{Outcome: b.strandedOutcome(t)})
+			if place != nil && !yield(place.Value.(*task)) {
+				return
 			}
 		}
 	}

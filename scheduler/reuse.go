@@ -14,16 +14,14 @@ import (
 // reused, and nothing is from a host, whose lock does not tell all that it has.
 
 // setting describes a slot, as far as a result from it holds for another.
-func (w *worker) setting(kind bus.Kind, gpuUUID string) string {
-	if kind != bus.KindTest {
+func (w *worker) setting(kind bus.Kind, gpu bus.GPU) string {
+	switch {
+	case kind != bus.KindTest:
 		return w.Build
+	case gpu.UUID == "":
+		return fmt.Sprintln(w.Build, w.CPU)
 	}
-	for _, gpu := range w.GPUs {
-		if gpu.UUID == gpuUUID {
-			return fmt.Sprintln(w.Build, gpu.Name, gpu.Arch, gpu.Driver)
-		}
-	}
-	return fmt.Sprintln(w.Build, w.CPU)
+	return fmt.Sprintln(w.Build, gpu.Name, gpu.Arch, gpu.Driver)
 }
 
 // settings lists those of the slots that meet a need.
@@ -31,7 +29,7 @@ func (b *board) settings(n need) (settings []string) {
 	for _, w := range b.workers {
 		for _, gpu := range append([]bus.GPU{{}}, w.GPUs...) {
 			if w.slotMeets(n, gpu.UUID) {
-				settings = append(settings, w.setting(n.kind, gpu.UUID))
+				settings = append(settings, w.setting(n.kind, gpu))
 			}
 		}
 	}
@@ -49,15 +47,19 @@ func (r *run) key(e *environment, setting string, what ...any) string {
 
 func (r *run) findingsKey(e *environment) string { return r.key(e, "", "findings") }
 
+func (r *run) reusesProbe(e *environment) bool { return e.Framework != "" && r.Run.Test.Setup == "" }
+
+func (r *run) reusesCommand() bool { return r.Run.Test.Reuse && r.Run.Test.Run != "" }
+
 func (r *run) probeKey(e *environment, setting string) string {
-	if e.Framework == "" || r.Run.Test.Setup != "" {
+	if !r.reusesProbe(e) {
 		return ""
 	}
 	return r.key(e, setting, "probe")
 }
 
 func (r *run) commandKey(e *environment, c *cell, setting string) string {
-	if !r.Run.Test.Reuse || r.Run.Test.Run == "" {
+	if !r.reusesCommand() {
 		return ""
 	}
 	return r.key(e, setting, "command", r.Run.Test, r.Plan.SourceDigest, c.Axes)
@@ -103,7 +105,7 @@ func (p passes) whole(r *run, e *environment) *results.Memory {
 }
 
 func (b *board) recallCell(r *run, e *environment, c *cell) *results.Memory {
-	if r.Plan.NoReuse || r.probeKey(e, "") == "" && r.commandKey(e, c, "") == "" {
+	if r.Plan.NoReuse || e.Provider == matrix.ProviderHost || !r.reusesProbe(e) && !r.reusesCommand() {
 		return nil
 	}
 	for _, setting := range b.settings(needOf(bus.KindTest, e, c)) {

@@ -21,7 +21,7 @@ func TestAPassIsReusedForSevenDaysAndKeepsItsDate(t *testing.T) {
 			r.reports("w", task, bus.Finding{Outcome: passed, Probe: passed})
 		}
 		r.commit()
-		settled, err := r.store.Results(uint64(run+1), 0)
+		settled, err := r.store.Results(uint64(run+1), 0, 100)
 		if err != nil || !settled[0].CheckedAt.Equal(began.AddDate(0, 0, c.checkedOn)) || settled[0].Reused != (c.day != c.checkedOn) {
 			t.Errorf("on day %d: %+v, %v", c.day, settled, err)
 		}

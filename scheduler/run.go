@@ -9,6 +9,7 @@ import (
 	"github.com/gpumatrix/gpumatrix/internal/bus"
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/results"
+	"github.com/gpumatrix/gpumatrix/results/table"
 )
 
 // run is an open run. Each of its environments goes through
@@ -18,6 +19,9 @@ type run struct {
 	results.OpenRun
 	environments []*environment
 	unsettled    int
+	counts       map[matrix.Verdict]int
+	// wanted counts the unsettled cells by the hardware that they need.
+	wanted map[need]int
 	// saved is the tasks' state from before a restart, by ID.
 	saved map[string]taskState
 }
@@ -28,12 +32,16 @@ type environment struct {
 	cells []*cell
 	lock  matrix.Lock
 	logs  []string
+	// Once it has a lock: whether that has anything to fetch, and what its tests need.
+	downloads bool
+	needs     []need
+	// lacking is what one worker's host said of it, which does not hold for the others.
+	lacking matrix.Outcome
 	// findings are the prepare task's, or recalled from an earlier one.
 	findings matrix.Findings
 	recalled bool
 	// waiting counts the environment's queued tests, by what they need.
-	waiting   map[need]int
-	preparing bool
+	waiting map[need]int
 }
 
 type cell struct {
@@ -43,9 +51,10 @@ type cell struct {
 
 func (b *board) submit(header results.Run, plan results.Plan) uint64 {
 	b.lastRun++
-	header.ID, header.CreatedAt = b.lastRun, b.clock().UTC()
+	header.ID, header.CreatedAt, header.Cells = b.lastRun, b.clock().UTC(), len(plan.Cells)
 	open := results.OpenRun{Run: header, Plan: plan}
 	b.batch.Started = append(b.batch.Started, open)
+	b.event(Event{Run: header.ID, What: fmt.Sprintf("started: %s (%s), %s", header.Name, header.Origin, matrix.Count(header.Cells, "cell"))})
 	b.start(&run{OpenRun: open}, nil)
 	return header.ID
 }
@@ -61,19 +70,19 @@ func (b *board) resume(open results.OpenRun, settled []matrix.Result) error {
 		}
 		r.saved[id] = state
 	}
+	b.start(r, settled)
+	return nil
+}
+
+func (b *board) start(r *run, settled []matrix.Result) {
+	b.runs[r.Run.ID], r.counts, r.wanted = r, table.Count(settled), map[need]int{}
 	done := map[string]bool{}
 	for _, result := range settled {
 		done[result.ID] = true
 	}
-	b.start(r, done)
-	return nil
-}
-
-func (b *board) start(r *run, settled map[string]bool) {
-	b.runs[r.Run.ID] = r
 	byKey := map[string]*environment{}
 	for _, c := range r.Plan.Cells {
-		if settled[c.ID] {
+		if done[c.ID] {
 			continue
 		}
 		wanted := r.Run.Recipe.Environment(c.Axes, r.Run.Platform)
@@ -82,7 +91,9 @@ func (b *board) start(r *run, settled map[string]bool) {
 			byKey[key] = &environment{Environment: wanted, key: key, waiting: map[need]int{}}
 			r.environments = append(r.environments, byKey[key])
 		}
-		byKey[key].cells = append(byKey[key].cells, &cell{Cell: c})
+		e, unsettled := byKey[key], &cell{Cell: c}
+		e.cells = append(e.cells, unsettled)
+		r.wanted[needOf(bus.KindTest, e, unsettled).hardware()]++
 		r.unsettled++
 	}
 
@@ -104,12 +115,15 @@ func (b *board) start(r *run, settled map[string]bool) {
 // proceed takes a task's last word, and makes the tasks that follow from it.
 func (b *board) proceed(t *task, finding bus.Finding) {
 	if t.kind == bus.KindTest {
-		b.settle(t.run, t.environment(), t.cell, finding.Outcome, t)
+		b.settle(t.run, b.testedIn(t.environment(), finding.Lock), t.cell, finding.Outcome, t)
 		return
 	}
 	for _, e := range t.environments {
 		e.logs = append(e.logs, t.Logs...)
 		switch {
+		case finding.Outcome.Verdict == matrix.Unavailable && e.Provider == matrix.ProviderHost && !b.config.Local:
+			e.lacking = finding.Outcome
+			b.addTests(t.run, e)
 		case finding.Outcome.Verdict != "":
 			b.settleAll(t.run, e, finding.Outcome, t)
 		case t.kind == bus.KindLatest:
@@ -119,7 +133,7 @@ func (b *board) proceed(t *task, finding bus.Finding) {
 			b.resolved(t.run, e, finding.Lock)
 		default:
 			// The hardware has the last word, so a fault among these ends no cell yet.
-			if !finding.Findings.Empty() {
+			if e.lock = b.testedIn(e, finding.Lock).lock; !finding.Findings.Empty() {
 				e.findings = finding.Findings
 			}
 			b.addTests(t.run, e)
@@ -127,8 +141,22 @@ func (b *board) proceed(t *task, finding bus.Finding) {
 	}
 }
 
+// testedIn is the environment that a task had. On a host, that is its own worker's.
+func (b *board) testedIn(e *environment, lock matrix.Lock) *environment {
+	if lock.ID == "" || e.Provider != matrix.ProviderHost {
+		return e
+	}
+	b.batch.Locks = append(b.batch.Locks, lock)
+	return &environment{Environment: e.Environment, lock: lock}
+}
+
 func (b *board) resolved(r *run, e *environment, lock matrix.Lock) {
-	e.lock = lock
+	e.lock, e.downloads = lock, matrix.DownloadSize(lock) > 0
+	for _, c := range e.cells {
+		if n := needOf(bus.KindTest, e, c); !slices.Contains(e.needs, n) {
+			e.needs = append(e.needs, n)
+		}
+	}
 	b.batch.Locks = append(b.batch.Locks, lock)
 	switch {
 	case r.Plan.ResolveOnly:
@@ -142,7 +170,7 @@ func (b *board) resolved(r *run, e *environment, lock matrix.Lock) {
 
 // mustPrepare reports whether there is something to find out, or to install for a test.
 func (b *board) mustPrepare(r *run, e *environment) bool {
-	if e.Framework == "" && matrix.DownloadSize(e.lock) == 0 {
+	if e.Framework == "" && !e.downloads {
 		return false
 	}
 	b.recallFindings(r, e)
@@ -158,7 +186,7 @@ func (b *board) addTests(r *run, e *environment) {
 		if memory := b.recallCell(r, e, c); memory != nil && !begun {
 			record := b.record(r, e, c, memory.Pass)
 			record.Reused, record.CheckedAt, record.Logs = true, memory.At, slices.Concat(e.logs, memory.Logs)
-			b.conclude(r, c, record)
+			b.conclude(r, e, c, record)
 		} else {
 			b.addTask(r, bus.KindTest, c.ID, c, e)
 		}

@@ -10,9 +10,11 @@ package scheduler
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -23,24 +25,22 @@ import (
 )
 
 const (
-	defaultTick     = 500 * time.Millisecond
-	defaultLease    = time.Minute
-	sourceChunkSize = 1 << 20
+	// DefaultLease outlasts a restart of NATS or a brief cut, and still finds a dead worker soon.
+	DefaultLease = time.Minute
+	longestTick  = 500 * time.Millisecond
 	// largestGroup bounds how many requests share one commit.
 	largestGroup = 1024
 )
 
 // Config is how a scheduler behaves. Its zero value serves.
 type Config struct {
-	// Lease is how long a lease, or a worker, lasts without a heartbeat. A new lease
-	// has a quarter of that to be accepted, since the worker that asked may be dead.
+	// Lease is how long a lease, or a worker, lasts without a heartbeat. A quarter of that
+	// is given to accept a new lease, and to a worker that suits a task to come for it.
 	Lease time.Duration
 	// WorkerWait is how long a task that no worker can do waits for one to join.
 	WorkerWait time.Duration
-	// Tick is how often deadlines are looked at.
-	Tick time.Duration
-	// Abandon cancels the runs that an earlier process left open, instead of going on with them.
-	Abandon bool
+	// Local is for one run on one machine. It leaves alone the runs that a server has open.
+	Local bool
 }
 
 // ErrStopped means that the scheduler is no longer running.
@@ -49,12 +49,14 @@ var ErrStopped = errors.New("the scheduler has stopped")
 // Scheduler serves one store's runs.
 type Scheduler struct {
 	store *results.Store
-	conn  *nats.Conn
+	link  *bus.Link
 	log   zerolog.Logger
+	epoch string
 
 	subscription *nats.Subscription
 	steps        chan func()
 	stopped      chan struct{}
+	changed      atomic.Pointer[chan struct{}]
 
 	// Only Run's goroutine touches these.
 	board       *board
@@ -63,30 +65,20 @@ type Scheduler struct {
 	logFault    error
 }
 
-// idleSlot is an Ask that waits for a task.
-type idleSlot struct {
-	request *nats.Msg
-	ask     bus.Ask
-	until   time.Duration
-}
-
 // New takes up the runs that the store has open, and starts to queue requests for Run.
-func New(config Config, store *results.Store, conn *nats.Conn, log zerolog.Logger) (*Scheduler, error) {
-	config.Lease, config.Tick = cmp.Or(config.Lease, defaultLease), cmp.Or(config.Tick, defaultTick)
-	s := &Scheduler{
-		store: store, conn: conn, log: log,
+func New(config Config, store *results.Store, link *bus.Link, log zerolog.Logger) (s *Scheduler, err error) {
+	config.Lease = cmp.Or(config.Lease, DefaultLease)
+	s = &Scheduler{
+		store: store, link: link, log: log, epoch: rand.Text(),
 		steps: make(chan func(), largestGroup), stopped: make(chan struct{}),
 		board: newBoard(config, time.Now, store.Recall), idle: map[slotID]*idleSlot{},
 	}
+	s.changed.Store(new(make(chan struct{})))
 	if err := s.resume(); err != nil {
 		return nil, fmt.Errorf("resume runs: %w", err)
 	}
-	var err error
-	// One subscription keeps each worker's messages in their order.
-	if s.subscription, err = conn.Subscribe(bus.WorkerSubject(bus.Anyone, bus.Anyone), s.receive); err != nil {
-		return nil, fmt.Errorf("listen for workers: %w", err)
-	}
-	return s, conn.Flush()
+	s.subscription, err = link.Listen(bus.RoleWorker, s.receive)
+	return s, err
 }
 
 func (s *Scheduler) resume() (err error) {
@@ -98,16 +90,22 @@ func (s *Scheduler) resume() (err error) {
 		return err
 	}
 	for _, open := range runs {
-		settled, err := s.store.Results(open.Run.ID, 0)
-		if err != nil {
-			return err
+		local := open.Run.Origin == results.OriginLocal
+		if s.board.config.Local && !local {
+			continue
 		}
-		if err := s.board.resume(open, settled); err != nil {
-			return err
+		settled, err := s.store.Results(open.Run.ID, 0, math.MaxInt)
+		if err == nil {
+			err = s.board.resume(open, settled)
 		}
-	}
-	if s.board.config.Abandon {
-		s.board.cancelAll("the process that ran it was killed")
+		switch {
+		case err != nil:
+			return err
+		case local: // No one is left to read its results.
+			s.board.cancel(open.Run.ID, "the process that ran it was killed")
+		case open.Run.Cancelled:
+			s.board.cancel(open.Run.ID, "the run was under way when its backup was made")
+		}
 	}
 	return nil
 }
@@ -117,14 +115,17 @@ func (s *Scheduler) resume() (err error) {
 func (s *Scheduler) Run(ctx context.Context) error {
 	defer close(s.stopped)
 	defer func() { _ = s.subscription.Unsubscribe() }()
-	ticker := time.NewTicker(s.board.config.Tick)
+	tick := min(longestTick, s.board.config.Lease/20)
+	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-ticker.C:
-			s.board.advance(s.board.config.Tick)
+			if s.link.Up() { // Workers that cannot be heard are not silent.
+				s.board.advance(tick)
+			}
 		case step := <-s.steps:
 			step()
 		}
@@ -139,15 +140,6 @@ func (s *Scheduler) Run(ctx context.Context) error {
 	}
 }
 
-func (s *Scheduler) serveIdleSlots() {
-	for slot, idle := range s.idle {
-		if task := s.board.lease(slot, idle.ask); task != nil || s.board.uptime >= idle.until {
-			delete(s.idle, slot)
-			s.answerAfterCommit(idle.request, task)
-		}
-	}
-}
-
 func (s *Scheduler) commit() error {
 	if s.logFault != nil {
 		return s.logFault
@@ -156,82 +148,39 @@ func (s *Scheduler) commit() error {
 		if err := s.store.Commit(batch); err != nil {
 			return err
 		}
-		// A run ends in the batch that settles its last cell, so this covers endings.
-		changed := map[uint64]bool{}
-		for _, record := range batch.Settled {
-			changed[record.Run] = true
-		}
-		for run := range changed {
-			s.warn(s.conn.Publish(bus.RunSubject(run), nil))
-		}
+		close(*s.changed.Swap(new(make(chan struct{}))))
 	}
 	for _, do := range s.afterCommit {
 		do()
 	}
-	s.afterCommit = nil
+	for _, event := range s.board.events {
+		s.logEvent(event)
+	}
+	s.afterCommit, s.board.events = nil, nil
 	return nil
 }
 
-// warn notes a message that was lost. Its receiver asks again.
-func (s *Scheduler) warn(err error) {
-	if err != nil {
-		s.log.Debug().Err(err).Msg("message not sent")
+func (s *Scheduler) logEvent(event Event) {
+	level, who := zerolog.InfoLevel, fmt.Sprintf("run %d", event.Run)
+	if event.Bad {
+		level = zerolog.WarnLevel
 	}
+	if s.board.config.Local {
+		level = zerolog.DebugLevel
+	}
+	if event.Worker != "" {
+		who = "worker " + string(event.Worker)
+	}
+	s.log.WithLevel(level).Msg(who + " " + event.What)
 }
 
-func (s *Scheduler) answerAfterCommit(request *nats.Msg, value any) {
-	s.afterCommit = append(s.afterCommit, func() { s.warn(bus.Answer(request, value, nil)) })
-}
-
-// receive runs on the subscription's goroutine.
-func (s *Scheduler) receive(request *nats.Msg) {
-	switch worker, verb := bus.Speaker(request.Subject); verb {
-	case bus.VerbHeartbeat:
-		handle(s, request, func(beat bus.Heartbeat) { s.answerAfterCommit(request, s.board.heartbeat(worker, beat)) })
-	case bus.VerbAsk:
-		handle(s, request, func(ask bus.Ask) {
-			if ask.Done != nil {
-				if logName, _ := s.board.report(worker, *ask.Done); logName != "" && s.logFault == nil {
-					s.logFault = s.store.WriteLog(logName, ask.Done.Log)
-				}
-				ask.Done = nil
-			}
-			s.idle[slotID{worker, ask.Slot}] = &idleSlot{request, ask, s.board.uptime + bus.LongestWait}
-		})
-	case bus.VerbAccept:
-		handle(s, request, func(lease bus.Lease) { s.board.renew(worker, lease) })
-	case bus.VerbSource:
-		var wanted bus.SourceRequest
-		var chunk bus.SourceChunk
-		err := json.Unmarshal(request.Data, &wanted)
-		if err == nil {
-			chunk.Data, err = s.store.ReadSource(wanted.Name, wanted.Offset, sourceChunkSize)
-		}
-		s.warn(bus.Answer(request, chunk, err))
-	}
-}
-
-// handle decodes a request, and queues its step for Run.
-func handle[T any](s *Scheduler, request *nats.Msg, step func(T)) {
-	var message T
-	if err := json.Unmarshal(request.Data, &message); err != nil {
-		s.warn(bus.Answer(request, nil, err))
-		return
-	}
-	select {
-	case s.steps <- func() { step(message) }:
-	case <-s.stopped:
-	}
-}
+// Changed is closed after the next commit. Whoever reports on runs wakes on it, and reads the store.
+func (s *Scheduler) Changed() <-chan struct{} { return *s.changed.Load() }
 
 // do runs a step on Run's goroutine, and waits for its commit.
 func (s *Scheduler) do(step func()) error {
 	committed := make(chan struct{})
-	select {
-	case s.steps <- func() { step(); s.afterCommit = append(s.afterCommit, func() { close(committed) }) }:
-	case <-s.stopped:
-		return ErrStopped
-	}
+	s.queue(func() { step(); s.afterCommit = append(s.afterCommit, func() { close(committed) }) })
 	select {
 	case <-committed:
 		return nil
@@ -240,13 +189,60 @@ func (s *Scheduler) do(step func()) error {
 	}
 }
 
-// Submit starts a run of at least one cell, and returns its ID.
-func (s *Scheduler) Submit(run results.Run, plan results.Plan) (id uint64, err error) {
-	err = s.do(func() { id = s.board.submit(run, plan) })
-	return id, err
+func (s *Scheduler) queue(step func()) {
+	select {
+	case s.steps <- step:
+	case <-s.stopped:
+	}
 }
 
-// CancelAll ends every open run. What has settled stays, and the other cells are cancelled.
-func (s *Scheduler) CancelAll(reason string) error {
-	return s.do(func() { s.board.cancelAll(reason) })
+// Submit starts a run of at least one cell, and returns its ID. If a run with the same key
+// has been started before, it returns that one's. It takes over the plan's source.
+func (s *Scheduler) Submit(run results.Run, plan results.Plan) (id uint64, err error) {
+	stopped := s.do(func() {
+		if id, err = s.runWithKey(run.Key); id == 0 && err == nil {
+			id = s.board.submit(run, plan)
+		} else {
+			s.store.RemoveSource(plan.Source)
+		}
+	})
+	return id, cmp.Or(stopped, err)
+}
+
+func (s *Scheduler) runWithKey(key string) (uint64, error) {
+	if key == "" {
+		return 0, nil
+	}
+	for _, started := range s.board.batch.Started {
+		if started.Run.Key == key {
+			return started.Run.ID, nil
+		}
+	}
+	return s.store.RunWithKey(key)
+}
+
+// Cancel ends a run, if it is open. What has settled stays, and the other cells are cancelled.
+func (s *Scheduler) Cancel(run uint64, reason string) error {
+	return s.do(func() { s.board.cancel(run, reason) })
+}
+
+// Expel takes their tasks from the workers whose credentials are no longer admitted.
+func (s *Scheduler) Expel(admitted func(identity string) bool) error {
+	return s.do(func() { s.board.expel(admitted) })
+}
+
+// Status returns what is going on, once that is committed.
+func (s *Scheduler) Status() (status Status, err error) {
+	err = s.do(func() { status = s.board.status() })
+	return status, err
+}
+
+// RunStatus is Status for one run. It is empty once the run has ended.
+func (s *Scheduler) RunStatus(id uint64) (status RunStatus, err error) {
+	err = s.do(func() {
+		if r := s.board.runs[id]; r != nil {
+			status = s.board.runStatus(r)
+		}
+	})
+	return status, err
 }

@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
 	"github.com/gpumatrix/gpumatrix/internal/bus"
@@ -23,13 +22,13 @@ type service struct {
 }
 
 func startService(t testing.TB, config Config) service {
-	server, err := bus.StartServer(zerolog.Nop())
+	server, err := bus.StartServer(nil, zerolog.Nop())
 	testbed.Must(t, err)
 	t.Cleanup(server.Close)
-	conn, err := server.Connect()
+	link, err := server.Connect()
 	testbed.Must(t, err)
-	t.Cleanup(conn.Close)
-	s, err := New(config, openStore(t), conn, zerolog.Nop())
+	t.Cleanup(link.Close)
+	s, err := New(config, openStore(t), link, zerolog.Nop())
 	testbed.Must(t, err)
 	stopped := make(chan error)
 	go func() { stopped <- s.Run(t.Context()) }()
@@ -37,63 +36,98 @@ func startService(t testing.TB, config Config) service {
 	return service{s, t}
 }
 
+func try[T any](ctx context.Context, s service, worker string, verb bus.Verb, message any) (T, error) {
+	return bus.Request[T](ctx, s.link, bus.NewWorkerID(bus.Owner, "host", worker).Subject(verb), message, time.Minute)
+}
+
 func request[T any](s service, worker string, verb bus.Verb, message any) T {
-	answer, err := bus.Request[T](s.t.Context(), s.conn, bus.WorkerSubject(worker, verb), message)
+	answer, err := try[T](s.t.Context(), s, worker, verb, message)
 	testbed.Must(s.t, err)
 	return answer
 }
 
-func TestWhatIsAnsweredOrAnnouncedIsAlreadyInTheStore(t *testing.T) {
+func (s service) refuses(worker string, verb bus.Verb, message any) {
+	s.t.Helper()
+	if _, err := try[any](s.t.Context(), s, worker, verb, message); !errors.As(err, new(*bus.RefusedError)) {
+		s.t.Errorf("%s gave %v", verb, err)
+	}
+}
+
+func TestWhatIsAnsweredIsAlreadyInTheStore(t *testing.T) {
 	s := startService(t, Config{})
-	request[bus.HeartbeatReply](s, "w", bus.VerbHeartbeat, bus.Heartbeat{Machine: machineWith()})
+	request[bus.HeartbeatReply](s, "w", bus.VerbHeartbeat, beatOf())
 	id, err := s.Submit(planOf(t, "arch: cpu\ntest: {run: x}"))
 	testbed.Must(t, err)
-	events, err := s.conn.SubscribeSync(bus.RunSubject(id))
-	testbed.Must(t, err)
 
-	resolve := request[*bus.Task](s, "w", bus.VerbAsk, bus.Ask{Slot: "cpu", Nonce: "1"})
-	test := request[*bus.Task](s, "w", bus.VerbAsk, bus.Ask{Slot: "cpu", Nonce: "2", Done: &bus.Report{Lease: resolve.Lease, Finding: wellDone(resolve)}})
+	resolve := request[*bus.Task](s, "w", bus.VerbAsk, bus.Ask{Slot: "cpu", Turn: 1})
+	test := request[*bus.Task](s, "w", bus.VerbAsk, bus.Ask{Slot: "cpu", Turn: 2, Done: &bus.Report{Lease: resolve.Lease, Finding: wellDone(resolve)}})
 	open, err := s.store.OpenRuns()
 	testbed.Must(t, err)
 	testbed.Contains(t, string(open[0].Tasks[resolve.Lease.Task]), `"done"`)
-	testbed.Contains(t, string(open[0].Tasks[test.Lease.Task]), `"worker":"w"`)
+	testbed.Contains(t, string(open[0].Tasks[test.Lease.Task]), `"worker":"local.host.w"`)
 
+	// An ask that a cut link delivers late takes nothing from its slot.
+	request[*bus.Task](s, "w", bus.VerbAsk, bus.Ask{Slot: "cpu", Turn: 1})
 	report := func(worker string, verdict matrix.Verdict) {
 		done := &bus.Report{Lease: test.Lease, Finding: bus.Finding{Outcome: matrix.Outcome{Verdict: verdict}}}
-		testbed.Must(t, bus.Publish(s.conn, bus.WorkerSubject(worker, bus.VerbAsk), bus.Ask{Slot: "cpu", Nonce: "3", Done: done}))
+		request[*bus.Task](s, worker, bus.VerbAsk, bus.Ask{Slot: "cpu", Turn: 3, Done: done, Last: true})
 	}
 	report("impostor", matrix.Fail)
 	report("w", matrix.Pass)
-	_, err = events.NextMsg(time.Minute)
-	testbed.Must(t, err)
-	if settled, err := s.store.Results(id, 0); err != nil || len(settled) != 1 || settled[0].Verdict != matrix.Pass {
+	if settled, err := s.store.Results(id, 0, 10); err != nil || len(settled) != 1 || settled[0].Verdict != matrix.Pass {
 		t.Errorf("the store has %v, %v", settled, err)
 	}
 }
 
 func TestASilentWorkersCellEndsAsAnError(t *testing.T) {
-	s := startService(t, Config{Lease: 20 * time.Millisecond, Tick: time.Millisecond})
-	request[bus.HeartbeatReply](s, "w", bus.VerbHeartbeat, bus.Heartbeat{Machine: machineWith()})
+	s := startService(t, Config{Lease: 20 * time.Millisecond})
+	request[bus.HeartbeatReply](s, "w", bus.VerbHeartbeat, beatOf())
 	id, err := s.Submit(planOf(t, "arch: cpu\ntest: {run: x}"))
 	testbed.Must(t, err)
 	testbed.Await(t, "the cell is an error", func() bool {
-		settled, _ := s.store.Results(id, 0)
+		settled, _ := s.store.Results(id, 0, 10)
 		return len(settled) == 1 && settled[0].Verdict == "error"
 	})
 }
 
+func TestARunThatIsSubmittedTwiceStartsOnce(t *testing.T) {
+	s := startService(t, Config{})
+	run, plan := planOf(t, "arch: cpu\ntest: {run: x}")
+	run.Key = "key"
+	var submitters sync.WaitGroup
+	for range 20 {
+		submitters.Go(func() {
+			if id, err := s.Submit(run, plan); id != 1 || err != nil {
+				t.Errorf("run %d, %v", id, err)
+			}
+		})
+	}
+	submitters.Wait()
+}
+
+func TestOnlyTheHolderOfATestGetsItsSource(t *testing.T) {
+	s := startService(t, Config{})
+	run, plan := planOf(t, "arch: cpu\ntest: {run: x}")
+	var err error
+	plan.Source, err = s.store.AddSource(func(w io.Writer) error { _, err := io.WriteString(w, "archive"); return err })
+	testbed.Must(t, err)
+	_, err = s.Submit(run, plan)
+	testbed.Must(t, err)
+	request[bus.HeartbeatReply](s, "w", bus.VerbHeartbeat, beatOf())
+	resolve := request[*bus.Task](s, "w", bus.VerbAsk, bus.Ask{Slot: "cpu", Turn: 1})
+	s.refuses("w", bus.VerbSource, bus.SourceRequest{Lease: resolve.Lease})
+	test := request[*bus.Task](s, "w", bus.VerbAsk, bus.Ask{Slot: "cpu", Turn: 2, Done: &bus.Report{Lease: resolve.Lease, Finding: wellDone(resolve)}})
+	if chunk := request[[]byte](s, "w", bus.VerbSource, bus.SourceRequest{Lease: test.Lease, Offset: 2}); string(chunk) != "chive" {
+		t.Errorf("got %q", chunk)
+	}
+	s.refuses("other", bus.VerbSource, bus.SourceRequest{Lease: test.Lease})
+}
+
 func TestBadRequestsAreRefused(t *testing.T) {
 	s := startService(t, Config{})
-	name, err := s.store.AddSource(func(w io.Writer) error { _, err := io.WriteString(w, "archive"); return err })
-	testbed.Must(t, err)
-	if chunk := request[bus.SourceChunk](s, "w", bus.VerbSource, bus.SourceRequest{Name: name, Offset: 2}); string(chunk.Data) != "chive" {
-		t.Errorf("got %q", chunk.Data)
-	}
-	for verb, message := range map[bus.Verb]any{bus.VerbSource: bus.SourceRequest{Name: "../gpumatrix.db"}, bus.VerbAsk: "nonsense"} {
-		if _, err := bus.Request[any](t.Context(), s.conn, bus.WorkerSubject("w", verb), message); !errors.As(err, new(*bus.RefusedError)) {
-			t.Errorf("%s gave %v", verb, err)
-		}
-	}
+	s.refuses("w", bus.VerbAsk, "nonsense")
+	s.refuses("w", "submit", nil)
+	s.refuses("w", bus.VerbHeartbeat, bus.Heartbeat{Protocol: bus.Protocol + 1})
 }
 
 // BenchmarkEmptyCells has 200 workers that do nothing but answer.
@@ -108,26 +142,26 @@ func BenchmarkEmptyCells(b *testing.B) {
 	defer stop()
 	for i := range 200 {
 		name := fmt.Sprint(i)
-		request[bus.HeartbeatReply](s, name, bus.VerbHeartbeat, bus.Heartbeat{Machine: machineWith()})
-		workers.Go(func() { answerTasks(ctx, s.conn, name) })
+		request[bus.HeartbeatReply](s, name, bus.VerbHeartbeat, beatOf())
+		workers.Go(func() { answerTasks(ctx, s, name) })
 	}
 	for b.Loop() {
 		id, err := s.Submit(run, plan)
 		testbed.Must(b, err)
 		testbed.Await(b, "the run ends", func() bool {
 			run, _ := s.store.Run(id)
-			return !run.EndedAt.IsZero()
+			return run.Ended()
 		})
 	}
 	b.ReportMetric(float64(b.N*len(plan.Cells))/b.Elapsed().Seconds(), "cells/s")
 }
 
-func answerTasks(ctx context.Context, conn *nats.Conn, worker string) {
-	var done *bus.Report
-	for i := 0; ctx.Err() == nil; i++ {
-		task, _ := bus.Request[*bus.Task](ctx, conn, bus.WorkerSubject(worker, bus.VerbAsk), bus.Ask{Slot: "cpu", Nonce: fmt.Sprint(i), Done: done})
-		if done = nil; task != nil {
-			done = &bus.Report{Lease: task.Lease, Finding: wellDone(task)}
+func answerTasks(ctx context.Context, s service, worker string) {
+	for ask := (bus.Ask{Slot: "cpu"}); ctx.Err() == nil; {
+		ask.Turn++
+		task, _ := try[*bus.Task](ctx, s, worker, bus.VerbAsk, ask)
+		if ask.Done = nil; task != nil {
+			ask.Done = &bus.Report{Lease: task.Lease, Finding: wellDone(task)}
 		}
 	}
 }

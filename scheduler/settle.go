@@ -8,6 +8,7 @@ import (
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/matrix/cuda"
 	"github.com/gpumatrix/gpumatrix/results"
+	"github.com/gpumatrix/gpumatrix/results/table"
 )
 
 func (b *board) settleAll(r *run, e *environment, outcome matrix.Outcome, decider *task) {
@@ -26,7 +27,7 @@ func (b *board) settle(r *run, e *environment, c *cell, outcome matrix.Outcome, 
 			record.Logs, record.Reused = slices.Concat(e.logs, decider.Logs), e.recalled && decider.Tries == 0
 		}
 	}
-	b.conclude(r, c, record)
+	b.conclude(r, e, c, record)
 }
 
 func (b *board) record(r *run, e *environment, c *cell, outcome matrix.Outcome) results.Record {
@@ -36,32 +37,40 @@ func (b *board) record(r *run, e *environment, c *cell, outcome matrix.Outcome) 
 	}
 	return results.Record{Logs: e.logs, Result: matrix.Result{
 		Cell: c.Cell, Outcome: outcome, Warnings: e.findings.Warnings(arch),
-		Resolved: e.lock.Resolved, Lock: e.lock.ID, Run: r.Run.ID, CheckedAt: b.clock().UTC(),
+		Resolved: e.lock.Resolved, Lock: e.lock.ID, Commit: r.Run.Commit, Run: r.Run.ID, CheckedAt: b.clock().UTC(),
 	}}
 }
 
 // conclude records a cell's result, once, and ends the run with its last cell.
-func (b *board) conclude(r *run, c *cell, record results.Record) {
+func (b *board) conclude(r *run, e *environment, c *cell, record results.Record) {
 	if c.settled {
 		return
 	}
 	c.settled = true
+	r.counts[record.Verdict]++
+	r.wanted[needOf(bus.KindTest, e, c).hardware()]--
+	b.totals.Settled[record.Verdict]++
 	b.batch.Settled = append(b.batch.Settled, record)
 	if r.unsettled--; r.unsettled == 0 {
 		r.Run.EndedAt = b.clock().UTC()
 		b.batch.Ended = append(b.batch.Ended, r.OpenRun)
 		delete(b.runs, r.Run.ID)
+		b.event(Event{Run: r.Run.ID, What: "ended: " + table.Tally(r.counts)})
 	}
 }
 
-func (b *board) cancelAll(reason string) {
-	for _, t := range b.tasks {
-		b.retire(t)
+func (b *board) cancel(id uint64, reason string) {
+	r := b.runs[id]
+	if r == nil {
+		return
 	}
-	for _, r := range b.runs {
-		r.Run.Cancelled = true
-		for _, e := range r.environments {
-			b.settleAll(r, e, matrix.Outcome{Verdict: matrix.Cancelled, Detail: reason}, nil)
+	for _, t := range b.tasks {
+		if t.run == r {
+			b.retire(t)
 		}
+	}
+	r.Run.Cancelled = true
+	for _, e := range r.environments {
+		b.settleAll(r, e, matrix.Outcome{Verdict: matrix.Cancelled, Detail: reason}, nil)
 	}
 }

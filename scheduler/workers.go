@@ -1,154 +1,102 @@
 package scheduler
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/gpumatrix/gpumatrix/internal/bus"
-	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/matrix/cuda"
-	"github.com/gpumatrix/gpumatrix/matrix/version"
 )
 
 // worker is one that has been heard from lately.
 type worker struct {
 	bus.Machine
-	name     string
+	id       bus.WorkerID
 	until    time.Duration
-	prepared []*environment
+	draining bool
+	// holds is the locks that it has installed, or is installing.
+	holds map[string]bool
+	// turns is the newest ask of each slot.
+	turns map[string]uint64
+	// passedOver counts, for each GPU, the urgent tasks in a row that went ahead of another.
+	passedOver map[string]int
+	prepared   []*task
 }
 
-func (b *board) heartbeat(name string, beat bus.Heartbeat) (reply bus.HeartbeatReply) {
-	w := b.workers[name]
+func (b *board) heartbeat(id bus.WorkerID, beat bus.Heartbeat) (reply bus.HeartbeatReply) {
+	for _, instance := range beat.Killed {
+		b.dismiss(bus.WorkerID(id.Site()+"."+instance), b.lose)
+	}
+	if beat.Gone {
+		b.dismiss(id, b.requeue)
+		return reply
+	}
+	w := b.workers[id]
 	if w == nil {
-		w = &worker{name: name}
-		b.workers[name] = w
+		w = &worker{id: id, turns: map[string]uint64{}, passedOver: map[string]int{}}
+		b.workers[id] = w
+		b.event(Event{Worker: id, What: "joined"})
 	}
-	for _, gpu := range beat.Machine.GPUs {
-		if !slices.Contains(w.GPUs, gpu) {
-			b.batch.Archs = append(b.batch.Archs, gpu.Arch)
-		}
+	b.noteGPUs(w, beat.Machine)
+	w.Machine, w.until, w.draining, w.holds = beat.Machine, b.uptime+b.config.Lease, beat.Draining, map[string]bool{}
+	for _, lock := range beat.Holds {
+		w.holds[lock] = true
 	}
-	w.Machine, w.until = beat.Machine, b.uptime+b.config.Lease
 	for _, lease := range beat.Leases {
-		if !b.renew(name, lease) {
+		if t := b.renew(id, lease); t == nil {
 			reply.Drop = append(reply.Drop, lease)
+		} else {
+			w.take(t)
 		}
 	}
 	return reply
 }
 
-// backlog counts the environments that the worker is preparing, or has prepared for tests that wait.
-func (w *worker) backlog() int {
-	w.prepared = slices.DeleteFunc(w.prepared, func(e *environment) bool {
-		for n, waiting := range e.waiting {
-			if waiting > 0 && w.meets(n) {
-				return false
-			}
-		}
-		return !e.preparing
-	})
-	return len(w.prepared)
-}
-
-// need is what a task asks of a slot. An empty field asks nothing.
-type need struct {
-	kind     bus.Kind
-	platform string
-	// arch is empty for a CPU slot.
-	arch string
-	// driver is a branch that the cell names. Without one, the driver must start toolkit.
-	driver, toolkit string
-}
-
-func needOf(kind bus.Kind, e *environment, c *cell) need {
-	n := need{kind: kind, platform: e.Platform}
-	if (kind == bus.KindLatest || kind == bus.KindResolve) && e.Provider != matrix.ProviderHost {
-		n.platform = "" // A solver can work for another platform.
+// take notes that the worker will have a task's environment.
+func (w *worker) take(t *task) {
+	if t.kind == bus.KindPrepare || t.kind == bus.KindTest {
+		w.holds[t.environment().lock.ID] = true
 	}
-	if kind == bus.KindTest && c.Axes.OnGPU() {
-		n.arch, n.driver = c.Axes[matrix.AxisArch], c.Axes[matrix.AxisDriver]
-		if n.driver == "" {
-			n.toolkit = cmp.Or(e.lock.Resolved[matrix.AxisCUDA], e.CUDA)
+}
+
+func (b *board) noteGPUs(w *worker, now bus.Machine) {
+	for _, gpu := range now.GPUs {
+		if arch, err := cuda.ParseArch(gpu.Arch); err == nil && !slices.Contains(w.GPUs, gpu) {
+			b.batch.Archs = append(b.batch.Archs, arch)
 		}
 	}
-	return n
-}
-
-func (n need) metByGPU(gpu bus.GPU) bool {
-	return gpu.Arch == n.arch && (n.driver == "" || version.Matches(n.driver, gpu.Driver)) && cuda.DriverStarts(gpu.Driver, n.toolkit)
-}
-
-func (w *worker) meets(n need) bool {
-	return (n.platform == "" || n.platform == w.Platform) && (n.arch == "" || slices.ContainsFunc(w.GPUs, n.metByGPU))
-}
-
-func (w *worker) slotMeets(n need, gpuUUID string) bool {
-	if gpuUUID == "" {
-		return n.arch == "" && w.meets(n)
-	}
-	return w.meets(n) && slices.ContainsFunc(w.GPUs, func(gpu bus.GPU) bool { return gpu.UUID == gpuUUID && n.metByGPU(gpu) })
-}
-
-// served reports whether a worker, other than those named, meets a need.
-func (b *board) served(n need, except []string) bool {
-	for _, w := range b.workers {
-		if w.meets(n) && !slices.Contains(except, w.name) {
-			return true
+	for _, sick := range now.Aside {
+		if !slices.Contains(w.Aside, sick) {
+			b.event(Event{Worker: w.id, What: "set " + sick.UUID + " aside: " + sick.Fault, Bad: true})
 		}
 	}
-	return false
 }
 
-// newestCUDA keeps a CUDA that is not pinned within what the cells' own GPUs can start.
-func (b *board) newestCUDA(e *environment) string {
-	if !e.GPU || e.CUDA != "" {
-		return ""
+// dismiss forgets a worker, and ends each of its leases.
+func (b *board) dismiss(id bus.WorkerID, end func(*task)) {
+	if b.workers[id] != nil {
+		delete(b.workers, id)
+		b.event(Event{Worker: id, What: "left"})
 	}
-	archs := map[string]bool{}
-	for _, c := range e.cells {
-		archs[c.Axes[matrix.AxisArch]] = true
-	}
-	oldestDriver := ""
-	for _, w := range b.workers {
-		for _, gpu := range w.GPUs {
-			if archs[gpu.Arch] && (oldestDriver == "" || version.Compare(gpu.Driver, oldestDriver) < 0) {
-				oldestDriver = gpu.Driver
-			}
+	for slot, t := range b.leased {
+		if slot.Worker == id {
+			end(t)
 		}
 	}
-	if oldestDriver == "" {
-		return ""
-	}
-	return cuda.NewestToolkit(oldestDriver)
 }
 
-// strandedOutcome is what becomes of a task that no worker can do.
-func (b *board) strandedOutcome(t *task) matrix.Outcome {
-	n := t.need
-	if len(b.workers) == 0 || len(t.ErredOn) > 0 || t.Failures > 0 {
-		return matrix.Error.Because(matrix.CauseWorkerLost, "no worker is left that can do it")
+// expel takes their tasks from the workers that are no longer admitted. That is not the tasks' fault.
+func (b *board) expel(admitted func(identity string) bool) {
+	known := map[bus.WorkerID]bool{}
+	for id := range b.workers {
+		known[id] = true
 	}
-	if foreseen := t.environment().findings.Foresee(n.arch); foreseen.Verdict == matrix.Fail {
-		return foreseen
+	for slot := range b.leased {
+		known[slot.Worker] = true
 	}
-	if !b.served(need{platform: n.platform}, nil) {
-		return matrix.Unverified.Because(matrix.CauseNoHardware, "no worker runs %s", n.platform)
-	}
-	if n.toolkit != "" && b.served(need{platform: n.platform, arch: n.arch}, nil) {
-		return matrix.Unverified.Because(matrix.CauseDriverTooOld,
-			"CUDA %s needs driver %s, and no worker with this GPU has one so new", n.toolkit, cuda.DriverFloor(n.toolkit))
-	}
-	for _, w := range b.workers {
-		if w.GPUFault != "" {
-			return matrix.Error.Because(matrix.CauseDriverBroken, "%s", w.GPUFault)
+	for id := range known {
+		if !admitted(id.Identity()) {
+			b.dismiss(id, b.requeue)
 		}
 	}
-	lacking := "this GPU"
-	if n.driver != "" {
-		lacking += fmt.Sprintf(" with driver %s", n.driver)
-	}
-	return matrix.Unverified.Because(matrix.CauseNoHardware, "no worker has %s", lacking)
 }

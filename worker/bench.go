@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/gpumatrix/gpumatrix/internal/bus"
 	"github.com/gpumatrix/gpumatrix/matrix"
@@ -18,14 +19,14 @@ import (
 
 // Config is what a machine offers, and where it keeps things.
 type Config struct {
-	// Name is one token of a NATS subject.
-	Name    string
 	Machine bus.Machine
 	// Slots is how many tasks may run at once on the CPU.
 	Slots int
 	// Cache is an absolute path. CacheLimit bounds its packages and environments, in bytes.
 	Cache      string
 	CacheLimit int64
+	// GPUTimeout is how long nvidia-smi may take before its GPUs count as sick. 0 is the default.
+	GPUTimeout time.Duration
 	// Python is the one that the host provider tests, if not the one on PATH.
 	Python string
 	// Sandbox confines all that a cell brings. Secrets are paths that no cell may read,
@@ -43,8 +44,8 @@ type bench struct {
 	work      *workArea
 	// sandbox is nil if cells run with the worker's rights.
 	sandbox *sandbox.Sandbox
-	// cudaStarts maps a GPU's UUID to whether CUDA started in the sandbox when last tried.
-	cudaStarts sync.Map
+	// cudaStarts maps a GPU's UUID to why CUDA did not start in the sandbox when last tried, or to nil.
+	cudaFaults sync.Map
 
 	watch func(bus.Activity)
 	// copySource fills a new folder with the user's own.

@@ -157,7 +157,7 @@ func (t *cellTest) checkFirst(ctx context.Context, holding *filelock.Lock) error
 		t.unfit = true
 		return err
 	}
-	if starts, _ := t.bench.cudaStarts.Load(t.gpu.UUID); t.job.Sandbox == nil || starts == true {
+	if fault, tried := t.bench.cudaFaults.Load(t.gpu.UUID); t.job.Sandbox == nil || tried && fault == nil {
 		return nil
 	}
 	return t.checkCUDA(ctx, t.installation, holding)

@@ -105,7 +105,13 @@ func (a *attempt) aside(ctx context.Context, wanted matrix.Environment, confined
 
 // checkCUDA returns why CUDA does not start in the sandbox, or nil.
 func (a *attempt) checkCUDA(ctx context.Context, cell *provider.Installation, holding *filelock.Lock) (err error) {
-	defer func() { a.bench.cudaStarts.Store(a.gpu.UUID, err == nil) }()
+	ownPython := true
+	defer func() {
+		// What the cell's own Python found, or a cancelled try, must not set the GPU aside.
+		if a.bench.cudaFaults.Delete(a.gpu.UUID); err == nil || ownPython && ctx.Err() == nil {
+			a.bench.cudaFaults.Store(a.gpu.UUID, err)
+		}
+	}()
 	driverOnly := hostEnvironment()
 	driverOnly.GPU = true
 	start := func(confined bool) error {
@@ -113,10 +119,11 @@ func (a *attempt) checkCUDA(ctx context.Context, cell *provider.Installation, ho
 			return other.exerciseDriver(ctx, in, holding)
 		})
 	}
-	switch err := start(true); {
-	case errors.Is(err, errNoPython) && cell.Python == "":
+	err = start(true)
+	switch ownPython = !errors.Is(err, errNoPython); {
+	case !ownPython && cell.Python == "":
 		return errors.New("there is no python3 on this worker to show that CUDA starts in its sandbox")
-	case errors.Is(err, errNoPython):
+	case !ownPython:
 		if err := a.exerciseDriver(ctx, cell, holding); err != nil {
 			return fmt.Errorf("CUDA does not start in the sandbox, and there is no python3 to try it outside: %w", err)
 		}

@@ -354,7 +354,7 @@ func TestAWorkerThatCannotRunAConfinedCommandRefusesToStart(t *testing.T) {
 }
 
 func TestCUDAStartsInTheSandboxOnHardware(t *testing.T) {
-	gpus := Survey(t.Context()).GPUs
+	gpus := Survey(t.Context(), 0).GPUs
 	if len(gpus) == 0 {
 		t.Skip("this machine has no GPU")
 	}

@@ -1,28 +1,82 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"debug/elf"
+	"errors"
 	"os"
 	"regexp"
+	"slices"
+	"time"
 
 	"github.com/gpumatrix/gpumatrix/internal/bus"
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/worker/gpu"
 	"github.com/gpumatrix/gpumatrix/worker/process"
+	"github.com/gpumatrix/gpumatrix/worker/provider"
 )
 
+// DefaultGPUTimeout allows for many cards that are not kept initialised.
+const DefaultGPUTimeout = time.Minute
+
 // Survey finds what this machine can offer.
-func Survey(ctx context.Context) bus.Machine {
+func Survey(ctx context.Context, gpuTimeout time.Duration) bus.Machine {
 	var runner process.Runner
 	defer runner.Close()
-	gpus, err := gpu.Find(ctx, &runner)
+	gpus, err := listGPUs(ctx, &runner, gpuTimeout)
 	machine := bus.Machine{Platform: matrix.OwnPlatform(), CPU: cpuModel(), Build: buildID(), GPUs: gpus}
 	if err != nil {
 		machine.GPUFault = sentence(err.Error())
 	}
 	return machine
+}
+
+func listGPUs(ctx context.Context, runner *process.Runner, timeout time.Duration) ([]bus.GPU, error) {
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(timeout, DefaultGPUTimeout))
+	defer cancel()
+	return gpu.Find(ctx, runner)
+}
+
+// listed returns an error unless nvidia-smi still lists the GPU as it was.
+func (b *bench) listed(ctx context.Context, card bus.GPU) error {
+	gpus, err := listGPUs(ctx, b.runner, b.config.GPUTimeout)
+	if slices.Contains(gpus, card) {
+		return nil
+	}
+	return cmp.Or(err, errUnlisted)
+}
+
+var errUnlisted = errors.New("nvidia-smi no longer lists the GPU")
+
+// findGPUs returns those that are well, and why any others are not.
+func (b *bench) findGPUs(ctx context.Context) (well []bus.GPU, err error) {
+	listed, err := listGPUs(ctx, b.runner, b.config.GPUTimeout)
+	for _, card := range listed {
+		if fault := b.retryCUDA(ctx, card); fault == nil {
+			well = append(well, card)
+		} else {
+			err = errors.Join(err, fault)
+		}
+	}
+	return well, err
+}
+
+// retryCUDA returns nil unless CUDA has failed to start on a GPU, and still does.
+func (b *bench) retryCUDA(ctx context.Context, card bus.GPU) error {
+	stored, _ := b.cudaFaults.Load(card.UUID)
+	fault, failed := stored.(error)
+	if !failed {
+		return nil
+	}
+	holding, err := gpu.TryHold(card)
+	if err != nil {
+		return fault
+	}
+	defer holding.Release()
+	a := b.newAttempt(bus.Task{Environment: hostEnvironment()}, card)
+	return a.checkCUDA(ctx, provider.NewInstallation(nil), holding)
 }
 
 var modelLine = regexp.MustCompile(`(?m)^(?:model name|CPU part)\s*: (.*)`)

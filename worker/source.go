@@ -6,51 +6,94 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync"
+	"time"
 
 	"github.com/gpumatrix/gpumatrix/internal/bus"
 	"github.com/gpumatrix/gpumatrix/internal/source"
+	"github.com/gpumatrix/gpumatrix/matrix"
 )
+
+const (
+	// keptSources is how many runs may take turns on a worker before a folder is fetched again.
+	keptSources  = 4
+	chunkTimeout = time.Minute
+)
+
+// sources is the archives of the users' folders that the worker has.
+type sources struct {
+	mu     sync.Mutex // guards recent
+	recent []*archive // the most recently used last
+}
+
+type archive struct {
+	path string
+	// turn is held while the file is fetched, opened or removed.
+	turn chan struct{}
+}
 
 // unpackSource fills a new folder with a run's source, which is fetched once for all its cells.
 func (w *Worker) unpackSource(ctx context.Context, task bus.Task, dir string) error {
-	archive, err := w.openSource(ctx, task.Source)
+	file, err := w.openSource(ctx, task)
 	if err != nil {
 		return err
 	}
 	if err = os.Mkdir(dir, 0o700); err == nil {
-		err = source.Unpack(archive, dir)
+		err = source.Unpack(file, dir)
 	}
-	return errors.Join(err, archive.Close())
+	return errors.Join(err, file.Close())
 }
 
-func (w *Worker) openSource(ctx context.Context, name string) (*os.File, error) {
-	w.sourceMu.Lock()
-	defer w.sourceMu.Unlock()
-	path := filepath.Join(w.work.dir, "source.tar")
-	if w.sourceName != name {
-		w.sourceName = ""
-		_ = os.Remove(path) // Cells that are reading the old one keep it.
-		file, err := os.Create(path)
-		if err != nil {
-			return nil, err
-		}
-		if err := errors.Join(w.fetchSource(ctx, name, file), file.Close()); err != nil {
-			return nil, err
-		}
-		w.sourceName = name
+func (w *Worker) openSource(ctx context.Context, task bus.Task) (*os.File, error) {
+	a := w.sources.use(filepath.Join(w.work.dir, "source-"+matrix.Digest(task.Source)))
+	select {
+	case a.turn <- struct{}{}:
+		defer func() { <-a.turn }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
-	return os.Open(path)
+	if file, err := os.Open(a.path); err == nil {
+		return file, nil
+	}
+	file, err := os.CreateTemp(w.work.dir, "fetching-")
+	if err != nil {
+		return nil, err
+	}
+	if err = w.fetchSource(ctx, task.Lease, file); err == nil {
+		err = os.Rename(file.Name(), a.path)
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close(), os.Remove(file.Name()))
+	}
+	return file, nil
 }
 
-func (w *Worker) fetchSource(ctx context.Context, name string, to io.Writer) error {
-	for request := (bus.SourceRequest{Name: name}); ; {
-		chunk, err := insist[bus.SourceChunk](ctx, w, bus.VerbSource, request)
-		if err != nil || len(chunk.Data) == 0 {
+// use also removes the archive that has gone unused the longest. Cells that are reading it keep it.
+func (s *sources) use(path string) *archive {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	a := &archive{path, make(chan struct{}, 1)}
+	if i := slices.IndexFunc(s.recent, func(a *archive) bool { return a.path == path }); i >= 0 {
+		a = s.recent[i]
+		s.recent = slices.Delete(s.recent, i, i+1)
+	}
+	if s.recent = append(s.recent, a); len(s.recent) > keptSources && len(s.recent[0].turn) == 0 {
+		_ = os.Remove(s.recent[0].path) // It may never have been fetched.
+		s.recent = s.recent[1:]
+	}
+	return a
+}
+
+func (w *Worker) fetchSource(ctx context.Context, lease bus.Lease, to io.WriterAt) error {
+	for request := (bus.SourceRequest{Lease: lease}); ; {
+		chunk, err := bus.Insist[[]byte](ctx, w.link, w.ID.Subject(bus.VerbSource), request, chunkTimeout)
+		if err != nil || len(chunk) == 0 {
 			return err
 		}
-		if _, err := to.Write(chunk.Data); err != nil {
+		if _, err := to.WriteAt(chunk, request.Offset); err != nil {
 			return err
 		}
-		request.Offset += int64(len(chunk.Data))
+		request.Offset += int64(len(chunk))
 	}
 }

@@ -19,7 +19,6 @@ import (
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/worker/diagnose"
 	"github.com/gpumatrix/gpumatrix/worker/framework"
-	"github.com/gpumatrix/gpumatrix/worker/gpu"
 	"github.com/gpumatrix/gpumatrix/worker/process"
 	"github.com/gpumatrix/gpumatrix/worker/provider"
 	"github.com/gpumatrix/gpumatrix/worker/sandbox"
@@ -174,7 +173,7 @@ func (a *attempt) checkGPU(ctx context.Context, in *provider.Installation, holdi
 	if holding == nil {
 		return nil
 	}
-	err := gpu.Check(ctx, a.bench.runner, a.gpu)
+	err := a.bench.listed(ctx, a.gpu)
 	if err == nil && a.job.Sandbox != nil {
 		err = a.checkCUDA(ctx, in, holding)
 	}

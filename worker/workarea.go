@@ -17,6 +17,8 @@ import (
 type workArea struct {
 	dir  string
 	lock *filelock.Lock
+	// swept names the areas of the workers that had been killed.
+	swept []string
 	// probe writes the probes on its first call, and returns their script.
 	probe func() (string, error)
 }
@@ -30,16 +32,18 @@ func newWorkArea(parent string) (*workArea, error) {
 	if err != nil {
 		return nil, err
 	}
+	var swept []string
 	for _, entry := range entries {
 		if dir := filepath.Join(parent, entry.Name()); entry.IsDir() {
 			if lock, err := filelock.Try(dir+".lock", filelock.Exclusive); err == nil {
 				_ = (&workArea{dir: dir, lock: lock}).close() // The next worker tries again.
+				swept = append(swept, entry.Name())
 			}
 		}
 	}
 
 	// Short, since the path of a socket under a cell's TMPDIR may have 107 bytes.
-	area := &workArea{dir: filepath.Join(parent, strings.ToLower(rand.Text()[:8]))}
+	area := &workArea{dir: filepath.Join(parent, strings.ToLower(rand.Text()[:8])), swept: swept}
 	area.probe = sync.OnceValues(func() (string, error) { return framework.WriteProbes(area.probesDir()) })
 	if area.lock, err = filelock.Try(area.dir+".lock", filelock.Exclusive); err != nil {
 		return nil, err

@@ -2,21 +2,21 @@
 // installs and tests.
 //
 // It holds a GPU only while a probe or a command runs on it, and leaves no process
-// behind. It trusts the scheduler, and runs a cell's code with its own rights: there
-// is no sandbox. It knows nothing of the store.
+// behind. It trusts the scheduler, and with Config.Sandbox nothing that a cell brings.
+// It knows nothing of the store.
 package worker
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
 	"github.com/gpumatrix/gpumatrix/internal/bus"
@@ -24,66 +24,142 @@ import (
 
 const (
 	heartbeatInterval = time.Second
-	requestTimeout    = 3 * bus.LongestWait
-	retryPause        = 200 * time.Millisecond
+	// briefTimeout is for a request that is answered at once, and not worth waiting for.
+	briefTimeout = 3 * time.Second
 	// slotsPerGPU lets one cell be set up while another is on the GPU.
 	slotsPerGPU = 2
 )
 
+// Terms is when a worker ends by itself.
+type Terms struct {
+	// Once ends it after one cell's test.
+	Once bool
+	// IdleTimeout, unless it is 0, ends it once it has had no task for that long.
+	IdleTimeout time.Duration
+}
+
 // Worker is one machine's slots.
 type Worker struct {
 	*bench
-	conn *nats.Conn
-	log  zerolog.Logger
+	ID      bus.WorkerID
+	terms   Terms
+	link    *bus.Link
+	log     zerolog.Logger
+	health  *health
+	sources sources
+	// taking ends when the worker starts to drain.
+	taking     context.Context
+	stopTaking context.CancelFunc
+	// epoch is that of the last heartbeat's reply.
+	epoch string
 
-	sourceMu   sync.Mutex // guards sourceName and its file
-	sourceName string
-
-	mu     sync.Mutex // guards leases
-	leases map[bus.Lease]context.CancelFunc
+	mu        sync.Mutex // guards the rest
+	leases    map[bus.Lease]context.CancelFunc
+	busy      int
+	idleSince time.Time
 }
 
-// Join returns a worker that the scheduler knows of. Run must follow.
-func Join(ctx context.Context, config Config, conn *nats.Conn, log zerolog.Logger) (*Worker, error) {
+// New returns a worker that is ready to Join. Close must follow.
+func New(config Config, terms Terms, log zerolog.Logger) (*Worker, error) {
 	b, err := newBench(config)
 	if err != nil {
 		return nil, err
 	}
-	w := &Worker{bench: b, conn: conn, log: log, leases: map[bus.Lease]context.CancelFunc{}}
-	b.watch, b.copySource = func(activity bus.Activity) { w.tell(bus.VerbActivity, activity) }, w.unpackSource
-	if err := w.heartbeat(ctx); err != nil {
-		return nil, errors.Join(err, w.close())
-	}
+	w := &Worker{bench: b, terms: terms, log: log, leases: map[bus.Lease]context.CancelFunc{}}
+	w.health = newHealth(config.Machine, b.findGPUs, log)
+	w.taking, w.stopTaking = context.WithCancel(context.Background())
+	b.watch = func(activity bus.Activity) { w.link.Tell(w.ID.Subject(bus.VerbActivity), activity) }
+	b.copySource, b.checkBefore = w.unpackSource, w.health.check
 	return w, nil
 }
 
-// Run works until ctx ends, and then kills what is running.
-func (w *Worker) Run(ctx context.Context) {
-	var slots sync.WaitGroup
-	for i := range w.config.Slots {
-		slots.Go(func() { w.serve(ctx, fmt.Sprintf("cpu-%d", i), bus.GPU{}) })
-	}
-	for _, card := range w.config.Machine.GPUs {
-		for i := range slotsPerGPU {
-			slots.Go(func() { w.serve(ctx, fmt.Sprintf("%s-%d", card.UUID, i), card) })
-		}
-	}
-	for pause(ctx, heartbeatInterval) {
-		if err := w.heartbeat(ctx); err != nil && ctx.Err() == nil {
-			w.log.Warn().Err(err).Msg("heartbeat refused")
-		}
-	}
-	slots.Wait()
+// Join returns once the scheduler knows of the worker.
+func (w *Worker) Join(ctx context.Context, link *bus.Link) error {
+	host, _ := os.Hostname() // It is only for people, and for trying elsewhere.
+	w.link, w.ID = link, bus.NewWorkerID(link.Identity, host, filepath.Base(w.work.dir))
+	beat := w.beat()
+	beat.Killed = w.work.swept
+	_, err := bus.Insist[bus.HeartbeatReply](ctx, link, w.ID.Subject(bus.VerbHeartbeat), beat, briefTimeout)
+	return err
+}
+
+// Close removes the worker's own files.
+func (w *Worker) Close() {
 	if err := w.close(); err != nil {
 		w.log.Warn().Err(err).Msg("files of tests are left in the cache")
 	}
 }
 
-func (w *Worker) heartbeat(ctx context.Context) error {
+// Drain lets the tasks that are running end, takes no more, and then ends Run.
+func (w *Worker) Drain(why string) {
 	w.mu.Lock()
-	beat := bus.Heartbeat{Machine: w.config.Machine, Leases: slices.Collect(maps.Keys(w.leases))}
-	w.mu.Unlock()
-	reply, err := insist[bus.HeartbeatReply](ctx, w, bus.VerbHeartbeat, beat)
+	defer w.mu.Unlock()
+	w.drain(why)
+}
+
+func (w *Worker) drain(why string) {
+	if w.taking.Err() == nil {
+		w.log.Info().Int("running", w.busy).Msg("taking no more tasks: " + why)
+		w.stopTaking()
+	}
+}
+
+// Run works until it has drained. If ctx ends, or the server will no longer have it, it kills what is running.
+func (w *Worker) Run(ctx context.Context) (err error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer context.AfterFunc(ctx, w.stopTaking)()
+	w.idleSince = time.Now()
+	var slots sync.WaitGroup
+	for i := range w.config.Slots {
+		slots.Go(func() { w.serve(ctx, fmt.Sprintf("cpu-%d", i), "") })
+	}
+	slots.Go(func() {
+		w.health.watch(w.taking, func(uuid string) {
+			for i := range slotsPerGPU {
+				slots.Go(func() { w.serve(ctx, fmt.Sprintf("%s-%d", uuid, i), uuid) })
+			}
+		})
+	})
+	drained := make(chan struct{})
+	go func() { slots.Wait(); close(drained) }()
+	defer func() { stop(); <-drained }()
+
+	for ticker := time.NewTicker(heartbeatInterval); err == nil; {
+		select {
+		case <-drained:
+			// If this is lost, the worker is missed a little later.
+			_, _ = bus.Request[any](ctx, w.link, w.ID.Subject(bus.VerbHeartbeat), bus.Heartbeat{Protocol: bus.Protocol, Gone: true}, briefTimeout)
+			return nil
+		case <-w.link.Closed():
+			return w.link.Err()
+		case <-w.health.news:
+		case <-ticker.C:
+		}
+		err = w.heartbeat(ctx)
+	}
+	return err
+}
+
+func (w *Worker) beat() bus.Heartbeat {
+	beat := bus.Heartbeat{Protocol: bus.Protocol, Machine: w.health.machine(), Holds: w.held()}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.terms.IdleTimeout > 0 && w.busy == 0 && time.Since(w.idleSince) >= w.terms.IdleTimeout {
+		w.drain("there has been none for " + w.terms.IdleTimeout.String())
+	}
+	beat.Leases, beat.Draining = slices.Collect(maps.Keys(w.leases)), w.taking.Err() != nil
+	return beat
+}
+
+func (w *Worker) heartbeat(ctx context.Context) error {
+	reply, err := bus.Request[bus.HeartbeatReply](ctx, w.link, w.ID.Subject(bus.VerbHeartbeat), w.beat(), briefTimeout)
+	if errors.Is(err, bus.ErrNoAnswer) {
+		return nil // Tasks go on through an outage.
+	}
+	if w.epoch != "" && w.epoch != reply.Epoch {
+		w.link.Interrupt()
+	}
+	w.epoch = reply.Epoch
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, lease := range reply.Drop {
@@ -92,78 +168,4 @@ func (w *Worker) heartbeat(ctx context.Context) error {
 		}
 	}
 	return err
-}
-
-// serve keeps one slot busy.
-func (w *Worker) serve(ctx context.Context, slot string, card bus.GPU) {
-	var done *bus.Report
-	for ctx.Err() == nil {
-		task, err := insist[*bus.Task](ctx, w, bus.VerbAsk, bus.Ask{Slot: slot, Nonce: rand.Text(), GPU: card.UUID, Done: done})
-		if done != nil {
-			w.forget(done.Lease) // Only now, as heartbeats must keep the lease until its report has arrived.
-		}
-		if done = nil; err != nil {
-			pause(ctx, retryPause)
-		} else if task != nil {
-			done = w.carryOut(ctx, *task, card)
-		}
-	}
-}
-
-// carryOut returns nil for a task that was stopped, since what it found while it was
-// being killed says nothing of its cell.
-func (w *Worker) carryOut(ctx context.Context, task bus.Task, card bus.GPU) *bus.Report {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	w.mu.Lock()
-	w.leases[task.Lease] = stop
-	w.mu.Unlock()
-	w.tell(bus.VerbAccept, task.Lease)
-
-	log := w.log.With().Str("task", task.Lease.Task).Int("attempt", task.Lease.Attempt).Logger()
-	log.Debug().Msg("started")
-	report := w.newAttempt(task, card).do(ctx)
-	if ctx.Err() != nil {
-		log.Debug().Msg("stopped")
-		w.forget(task.Lease)
-		return nil
-	}
-	log.Debug().Str("verdict", string(report.Finding.Outcome.Verdict)).Str("detail", report.Finding.Outcome.Detail).Msg("ended")
-	return &report
-}
-
-func (w *Worker) forget(lease bus.Lease) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	delete(w.leases, lease)
-}
-
-// tell sends what can be lost without harm.
-func (w *Worker) tell(verb bus.Verb, message any) {
-	if err := bus.Publish(w.conn, bus.WorkerSubject(w.config.Name, verb), message); err != nil {
-		w.log.Debug().Err(err).Msg("message not sent")
-	}
-}
-
-// insist repeats a request until it is answered or refused, or ctx ends.
-func insist[T any](ctx context.Context, w *Worker, verb bus.Verb, message any) (T, error) {
-	for {
-		try, cancel := context.WithTimeout(ctx, requestTimeout)
-		answer, err := bus.Request[T](try, w.conn, bus.WorkerSubject(w.config.Name, verb), message)
-		cancel()
-		if refused := new(bus.RefusedError); err == nil || errors.As(err, &refused) || !pause(ctx, retryPause) {
-			return answer, err
-		}
-		w.log.Debug().Err(err).Msg("asking again")
-	}
-}
-
-// pause reports whether it waited the whole time.
-func pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
-	}
 }

@@ -68,7 +68,7 @@ func TestBadInputExitsTwoWithAMend(t *testing.T) {
 	} {
 		i := newUser(t).writes(c.file).start(strings.Fields(c.args)...).exits(exitBadInput)
 		testbed.Contains(t, i.stderr.String(), c.want)
-		if i.stdout.Len() > 0 {
+		if i.stdout.String() != "" {
 			t.Errorf("%s printed data: %s", c.args, &i.stdout)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpumatrix/gpumatrix/internal/local"
+	"github.com/gpumatrix/gpumatrix/internal/badinput"
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/results/table"
 	"github.com/gpumatrix/gpumatrix/worker"
@@ -25,7 +25,7 @@ func doctorCommand(global *globalFlags) *cobra.Command {
 	format := addFormat(command, formatText, formatJSON)
 	python := command.Flags().String("python", "python3", "check the interpreter at `PATH`")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		config, err := (&workFlags{globalFlags: global, slots: 1}).config(worker.Survey(command.Context()))
+		config, err := (&workFlags{globalFlags: global, slots: 1}).config(worker.Survey(command.Context(), 0))
 		if err != nil {
 			return err
 		}
@@ -33,11 +33,11 @@ func doctorCommand(global *globalFlags) *cobra.Command {
 			config.Python, err = filepath.Abs(config.Python)
 		}
 		if err != nil {
-			return local.BadInput("%w; name a Python with --python, as in .venv/bin/python", err)
+			return badinput.Errorf("%w; name a Python with --python, as in .venv/bin/python", err)
 		}
 		checkup, err := worker.Doctor(command.Context(), config)
 		if errors.Is(err, host.ErrNotPython) {
-			return local.BadInput("%w; name another with --python", err)
+			return badinput.Errorf("%w; name another with --python", err)
 		}
 		if err != nil {
 			return err

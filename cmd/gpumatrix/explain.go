@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpumatrix/gpumatrix/internal/local"
+	"github.com/gpumatrix/gpumatrix/internal/badinput"
 	"github.com/gpumatrix/gpumatrix/results/table"
 	"github.com/gpumatrix/gpumatrix/worker/diagnose"
 )
@@ -22,7 +22,7 @@ func explainCommand() *cobra.Command {
 	command.RunE = func(command *cobra.Command, args []string) error {
 		diagnosis, err := explainUntil(command.Context(), args[0])
 		if err != nil {
-			return local.BadInput("cannot read the log: %w", err)
+			return badinput.Errorf("cannot read the log: %w", err)
 		}
 		if format.name == formatText {
 			_, err = os.Stdout.WriteString(describeDiagnosis(diagnosis))

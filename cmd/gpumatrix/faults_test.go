@@ -68,7 +68,8 @@ func TestAnInterruptKeepsWhatHasSettled(t *testing.T) {
 	u := newUser(t).writes(commands + "axes: {n: [1, 2, 3]}\ntest: {run: 'test $GPUMATRIX_N = 1 || { echo $$ >> $OUTSIDE/pids; exec sleep 300; }'}")
 	run := u.start("run", "--slots", "1", "--format", "json")
 	testbed.Await(t, "the second cell runs", func() bool { return len(u.leftovers()) == 1 })
-	testbed.Contains(t, u.start("table").exits(exitOurFault).stderr.String(), "a run is using")
+	u.table().has("n=1/cpu pass")
+	testbed.Contains(t, u.says("logs", "n=1"), "==> test.run")
 
 	want := []string{"n=1/cpu pass", "n=2/cpu cancelled", "n=3/cpu cancelled"}
 	run.signal(syscall.SIGINT).exits(exitInterrupted).report().has(want...)

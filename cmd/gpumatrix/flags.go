@@ -17,10 +17,12 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/gpumatrix/gpumatrix/internal/badinput"
 	"github.com/gpumatrix/gpumatrix/internal/bus"
 	"github.com/gpumatrix/gpumatrix/internal/local"
 	"github.com/gpumatrix/gpumatrix/internal/progress"
 	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/results/table"
 	"github.com/gpumatrix/gpumatrix/worker"
 )
 
@@ -32,6 +34,8 @@ const (
 type globalFlags struct {
 	state, cache string
 	verbose      bool
+	// gpuTimeout is a flag of worker alone.
+	gpuTimeout time.Duration
 }
 
 func (g *globalFlags) add(root *cobra.Command) {
@@ -42,12 +46,25 @@ func (g *globalFlags) add(root *cobra.Command) {
 }
 
 func (g *globalFlags) logger(out io.Writer) zerolog.Logger {
+	return g.logTo(zerolog.ConsoleWriter{Out: out, NoColor: !inColour(os.Stderr), TimeFormat: time.TimeOnly})
+}
+
+// serviceLogger is for a command that runs for days.
+func (g *globalFlags) serviceLogger(format *format) zerolog.Logger {
+	if format.name == formatJSON {
+		return g.logTo(os.Stderr)
+	}
+	return g.logTo(zerolog.ConsoleWriter{Out: os.Stderr, NoColor: !inColour(os.Stderr), TimeFormat: time.DateTime, FormatMessage: func(message any) string {
+		return table.Printable(fmt.Sprint(message)) // It may hold what a worker or a stranger wrote.
+	}})
+}
+
+func (g *globalFlags) logTo(out io.Writer) zerolog.Logger {
 	level := zerolog.InfoLevel
 	if g.verbose {
 		level = zerolog.DebugLevel
 	}
-	console := zerolog.ConsoleWriter{Out: out, NoColor: !inColour(os.Stderr), TimeFormat: time.TimeOnly}
-	return zerolog.New(console).Level(level).With().Timestamp().Logger()
+	return zerolog.New(out).Level(level).With().Timestamp().Logger()
 }
 
 func onTerminal(file *os.File) bool {
@@ -56,18 +73,15 @@ func onTerminal(file *os.File) bool {
 
 func inColour(file *os.File) bool { return onTerminal(file) && os.Getenv("NO_COLOR") == "" }
 
-// workFlags are those of the commands that expand a matrix and may start a worker.
+// workFlags are those of the commands that may start a worker.
 type workFlags struct {
 	*globalFlags
-	only       []string
 	slots      int
 	cacheLimit byteSize
 }
 
 func (w *workFlags) add(command *cobra.Command) {
-	flags := command.Flags()
-	flags.StringArrayVar(&w.only, "only", nil, "keep the cells with `AXIS=VALUE`; may be repeated")
-	flags.IntVar(&w.slots, "slots", runtime.GOMAXPROCS(0), "run `N` tasks at once on the CPU")
+	command.Flags().IntVar(&w.slots, "slots", runtime.GOMAXPROCS(0), "run `N` tasks at once on the CPU")
 	w.addCacheLimit(command)
 }
 
@@ -78,27 +92,27 @@ func (w *workFlags) addCacheLimit(command *cobra.Command) {
 
 func (w *workFlags) config(offer bus.Machine) (config worker.Config, err error) {
 	if w.slots < 1 || w.slots > mostSlots {
-		return config, local.BadInput("--slots is %d; give a number from 1 to %d", w.slots, mostSlots)
+		return config, badinput.Errorf("--slots is %d; give a number from 1 to %d", w.slots, mostSlots)
 	}
 	cache := w.cache
 	if cache == "" {
 		userCache, err := os.UserCacheDir()
 		if err != nil {
-			return config, local.BadInput("%w; name a folder with --cache", err)
+			return config, badinput.Errorf("%w; name a folder with --cache", err)
 		}
 		cache = filepath.Join(userCache, "gpumatrix")
 	}
 	cache, err = filepath.Abs(cache)
-	return worker.Config{Name: "local", Machine: offer, Slots: w.slots, Cache: cache, CacheLimit: int64(w.cacheLimit)}, err
+	return worker.Config{Machine: offer, Slots: w.slots, Cache: cache, CacheLimit: int64(w.cacheLimit), GPUTimeout: w.gpuTimeout}, err
 }
 
 // machine returns this machine as a place to run, with a display to close afterwards.
-func (w *workFlags) machine(offer bus.Machine, cells int, planning bool) (local.Machine, *progress.Display, error) {
+func (w *workFlags) machine(offer bus.Machine, mode progress.Mode) (local.Machine, *progress.Display, error) {
 	config, err := w.config(offer)
 	if err != nil {
 		return local.Machine{}, nil, err
 	}
-	display := progress.New(os.Stderr, onTerminal(os.Stderr), cells, planning)
+	display := progress.New(os.Stderr, onTerminal(os.Stderr), mode)
 	return local.Machine{Worker: config, Watcher: display, Log: w.logger(display)}, display, nil
 }
 

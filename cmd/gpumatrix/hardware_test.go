@@ -17,7 +17,7 @@ const everyFramework = "environment: {provider: host}\ngate: regressions\n" +
 
 // onHardware is a user of this machine's real GPU and Python, with the cells that pass there.
 func onHardware(t *testing.T) (*user, []matrix.Result) {
-	if len(worker.Survey(t.Context()).GPUs) == 0 {
+	if len(worker.Survey(t.Context(), 0).GPUs) == 0 {
 		t.Skip("this machine has no GPU")
 	}
 	u := newUser(t).writes(everyFramework)
@@ -75,7 +75,7 @@ int main() {
 `
 
 func TestOnHardwareInspectionForeseesWhatAKernelDoes(t *testing.T) {
-	gpus := worker.Survey(t.Context()).GPUs
+	gpus := worker.Survey(t.Context(), 0).GPUs
 	if _, err := exec.LookPath("nvcc"); err != nil || len(gpus) == 0 {
 		t.Skip("this machine has no GPU, or no nvcc")
 	}

@@ -1,14 +1,16 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -17,10 +19,13 @@ import (
 	"github.com/gpumatrix/gpumatrix/worker/process"
 )
 
-// TestMain lets the test binary be gpumatrix, when it is started under that name.
+// TestMain lets the test binary be gpumatrix or nats-server, when it is started under that name.
 func TestMain(m *testing.M) {
 	if filepath.Base(os.Args[0]) == "gpumatrix" {
 		main()
+	}
+	if filepath.Base(os.Args[0]) == "nats-server" {
+		serveNATS(os.Args[1])
 	}
 	os.Exit(m.Run())
 }
@@ -79,7 +84,44 @@ func (u *user) writes(text string) *user {
 type invocation struct {
 	t              testing.TB
 	command        *exec.Cmd
-	stdout, stderr bytes.Buffer
+	stdout, stderr transcript
+}
+
+// transcript is what a process has printed so far.
+type transcript struct {
+	mu   sync.Mutex // guards text
+	text strings.Builder
+}
+
+func (t *transcript) Write(data []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.text.Write(data)
+}
+
+func (t *transcript) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.text.String()
+}
+
+func (t *transcript) Bytes() []byte { return []byte(t.String()) }
+
+// tells waits for a text on standard error.
+func (i *invocation) tells(text string) *invocation {
+	i.t.Helper()
+	testbed.Await(i.t, fmt.Sprintf("%q tells %q", i.command.Args[1:], text), func() bool {
+		alive := testbed.Alive(strconv.Itoa(i.command.Process.Pid))
+		if !alive {
+			i.wait()
+		}
+		told := strings.Contains(i.stderr.String(), text)
+		if !told && !alive {
+			i.t.Fatalf("%q ended without telling %q:\n%s", i.command.Args[1:], text, &i.stderr)
+		}
+		return told
+	})
+	return i
 }
 
 func (u *user) start(args ...string) *invocation { return u.startProgram(u.bin+"/gpumatrix", args...) }
@@ -89,6 +131,15 @@ func (u *user) startProgram(program string, args ...string) *invocation {
 	i.command.Dir, i.command.Env = u.dir, u.variables.List()
 	i.command.Stdout, i.command.Stderr = &i.stdout, &i.stderr
 	testbed.Must(u.t, i.command.Start())
+	u.t.Cleanup(func() {
+		if i.command.ProcessState != nil {
+			return
+		}
+		// Its context has ended. It must be gone before its folders are removed.
+		if _ = i.command.Wait(); u.t.Failed() || strings.Contains(i.stderr.String(), "DATA RACE") {
+			u.t.Errorf("%q said:\n%s", args, &i.stderr)
+		}
+	})
 	return i
 }
 
@@ -100,6 +151,9 @@ func (i *invocation) signal(signal syscall.Signal) *invocation {
 }
 
 func (i *invocation) wait() int {
+	if i.command.ProcessState != nil {
+		return i.command.ProcessState.ExitCode()
+	}
 	if err := i.command.Wait(); err != nil && !errors.As(err, new(*exec.ExitError)) {
 		i.t.Fatal(err)
 	}

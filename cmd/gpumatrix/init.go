@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpumatrix/gpumatrix/internal/local"
+	"github.com/gpumatrix/gpumatrix/internal/badinput"
 	"github.com/gpumatrix/gpumatrix/matrix"
 )
 
@@ -21,10 +21,10 @@ func initCommand() *cobra.Command {
 			path := fileArgument(args)
 			file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 			if errors.Is(err, fs.ErrExist) {
-				return local.BadInput("%s exists, and was left as it is; name another file", path)
+				return badinput.Errorf("%s exists, and was left as it is; name another file", path)
 			}
 			if err != nil {
-				return local.BadInput("%w; name a file that can be written", err)
+				return badinput.Errorf("%w; name a file that can be written", err)
 			}
 			_, err = file.WriteString(matrix.Starter)
 			if err := errors.Join(err, file.Close()); err != nil {

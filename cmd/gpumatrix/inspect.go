@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpumatrix/gpumatrix/internal/local"
+	"github.com/gpumatrix/gpumatrix/internal/badinput"
 	"github.com/gpumatrix/gpumatrix/matrix/cuda"
 	"github.com/gpumatrix/gpumatrix/results/table"
 	"github.com/gpumatrix/gpumatrix/worker/inspect"
@@ -34,7 +34,7 @@ func inspectCommand() *cobra.Command {
 		for i, name := range *archs {
 			var err error
 			if (*archs)[i], err = cuda.ParseArch(name); err != nil {
-				return local.BadInput("--arch: %q is %w; name an architecture, as in sm_86", name, err)
+				return badinput.Errorf("--arch: %q is %w; name an architecture, as in sm_86", name, err)
 			}
 		}
 		findings, err := inspect.Paths(command.Context(), paths)
@@ -61,7 +61,7 @@ func inspectCommand() *cobra.Command {
 			_, err = os.Stdout.WriteString(describeInspected(files, *archs))
 		}
 		if err == nil && len(faults) > 0 {
-			return local.BadInput("%s\nName Linux libraries or programs, or folders of them; unpack a wheel or an archive first.", strings.Join(faults, "\n"))
+			return badinput.Errorf("%s\nName Linux libraries or programs, or folders of them; unpack a wheel or an archive first.", strings.Join(faults, "\n"))
 		}
 		return err
 	}

@@ -1,40 +1,35 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"os"
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpumatrix/gpumatrix/internal/local"
-	"github.com/gpumatrix/gpumatrix/results"
+	"github.com/gpumatrix/gpumatrix/internal/control"
 )
 
 func logsCommand(global *globalFlags) *cobra.Command {
-	return &cobra.Command{
+	command := &cobra.Command{
 		Use:     "logs CELL",
 		Short:   "Print a cell's log, given its ID or enough parts of it",
-		Example: "  gpumatrix logs cupy-14.0/cuda-13.2/sm_70\n  gpumatrix logs onnxruntime",
+		Example: "  gpumatrix logs cupy-14.0/cuda-13.2/sm_70\n  gpumatrix logs onnxruntime --run 12 --credentials me.creds",
 		Args:    cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			return global.readCell(command.Context(), args[0], func(store *results.Store, entry results.Entry) error {
-				return store.CopyLogs(os.Stdout, entry)
-			})
-		},
 	}
+	state, cell := addState(command, global), addCellName(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		cell.Name = args[0]
+		logs, err := ask(command.Context(), state, control.Logs, *cell)
+		if err == nil {
+			_, err = os.Stdout.Write(logs)
+		}
+		return err
+	}
+	return command
 }
 
-// readCell hands use the store, and the cell that a name stands for.
-func (g *globalFlags) readCell(ctx context.Context, name string, use func(*results.Store, results.Entry) error) error {
-	return g.read(ctx, func(store *results.Store, _ []string) error {
-		entry, err := store.Find(name)
-		if errors.As(err, new(*results.NoSuchCellError)) {
-			return &local.InputError{Err: err}
-		}
-		if err != nil {
-			return err
-		}
-		return use(store, entry)
-	})
+func addCellName(command *cobra.Command) *control.CellName {
+	var cell control.CellName
+	command.Flags().Uint64Var(&cell.Run, "run", 0, "take the cell from run `ID`")
+	command.Flags().StringVar(&cell.Project, "project", "", "take the cell from the table of the server's project `NAME`")
+	return &cell
 }

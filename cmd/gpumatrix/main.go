@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpumatrix/gpumatrix/internal/local"
+	"github.com/gpumatrix/gpumatrix/internal/badinput"
 )
 
 // The exit statuses, beside 0.
@@ -21,6 +21,9 @@ const (
 	exitOurFault    = 3
 	exitInterrupted = 130
 )
+
+// isService marks the commands for which a signal is the usual way to end.
+const isService = "service"
 
 // exitStatus ends a command that has already said all there is to say.
 type exitStatus int
@@ -44,12 +47,15 @@ func execute(ctx context.Context) int {
 	}
 	global.add(root)
 	root.AddCommand(initCommand(), planCommand(&global), runCommand(&global), tableCommand(&global), logsCommand(&global),
-		reproduceCommand(&global), explainCommand(), inspectCommand(), doctorCommand(&global), forgetCommand(&global), schemaCommand())
+		reproduceCommand(&global), explainCommand(), inspectCommand(), doctorCommand(&global), forgetCommand(&global), schemaCommand(),
+		serverCommand(&global), workerCommand(&global), credentialsCommand(&global), runsCommand(&global), workersCommand(&global),
+		cancelCommand(&global), backupCommand(&global), restoreCommand(&global))
 
 	command, err := root.ExecuteContextC(ctx)
 	var status exitStatus
-	var input *local.InputError
 	switch {
+	case ctx.Err() != nil && command.Annotations[isService] != "":
+		return 0
 	case ctx.Err() != nil:
 		return exitInterrupted
 	case err == nil:
@@ -59,7 +65,7 @@ func execute(ctx context.Context) int {
 	case !started:
 		fmt.Fprintf(os.Stderr, "gpumatrix: %v\nSee `%s --help`.\n", err, command.CommandPath())
 		return exitBadInput
-	case errors.As(err, &input):
+	case badinput.Is(err):
 		fmt.Fprintln(os.Stderr, err)
 		return exitBadInput
 	}

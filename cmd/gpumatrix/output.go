@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpumatrix/gpumatrix/internal/atomicfile"
-	"github.com/gpumatrix/gpumatrix/internal/local"
+	"github.com/gpumatrix/gpumatrix/internal/badinput"
 	"github.com/gpumatrix/gpumatrix/results/table"
 )
 
@@ -31,7 +31,7 @@ func (o output) makeFolder() error {
 		return nil
 	}
 	if err := os.MkdirAll(*o.dir, 0o755); err != nil {
-		return local.BadInput("--out: %w; name a folder that can be written", err)
+		return badinput.Errorf("--out: %w; name a folder that can be written", err)
 	}
 	return nil
 }

@@ -2,14 +2,14 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpumatrix/gpumatrix/internal/bus"
-	"github.com/gpumatrix/gpumatrix/internal/local"
+	"github.com/gpumatrix/gpumatrix/internal/progress"
+	"github.com/gpumatrix/gpumatrix/internal/project"
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/results/table"
 )
@@ -21,49 +21,53 @@ func planCommand(global *globalFlags) *cobra.Command {
 		Example: "  gpumatrix plan\n  gpumatrix plan --resolve examples/survey.yaml",
 		Args:    cobra.MaximumNArgs(1),
 	}
-	work := workFlags{globalFlags: global}
-	work.add(command)
+	flags := addRun(command, global)
 	format := addFormat(command, formatText, formatJSON)
 	resolve := command.Flags().Bool("resolve", false, "also find each environment's lock and download size")
 
 	command.RunE = func(command *cobra.Command, args []string) error {
 		ctx := command.Context()
-		project, err := local.Load(fileArgument(args))
+		p, err := project.Load(fileArgument(args))
 		if err != nil {
 			return err
 		}
 		var offer bus.Machine
-		var remembered []string
-		if project.UsesAuto() || *resolve {
-			offer = work.survey(ctx)
-		}
-		if project.UsesAuto() {
-			brief, cancel := context.WithTimeout(ctx, readPatience)
-			defer cancel()
-			if remembered, err = local.Remembered(brief, work.state, func() {}); errors.Is(err, context.DeadlineExceeded) {
-				log := work.logger(os.Stderr)
-				log.Warn().Msgf("a run is using %s, so arch auto is only the GPUs that are here now", work.state)
-			} else if err != nil {
-				return err
-			}
+		if (p.UsesAuto() || *resolve) && !flags.remote() {
+			offer = flags.survey(ctx)
 		}
 		var plan table.Plan
-		if plan.Cells, _, err = project.Expand(offer, remembered, work.only); err != nil {
-			return err
-		}
 		if *resolve {
-			machine, display, err := work.machine(offer, len(plan.Cells), true)
-			if err != nil {
-				return err
-			}
-			plan, err = machine.Resolve(ctx, project, plan.Cells)
-			if display.Close(); err != nil {
-				return err
-			}
+			plan, err = flags.resolve(ctx, p, offer)
+		} else {
+			plan, err = flags.list(ctx, p, offer)
+		}
+		if err != nil {
+			return err
 		}
 		return printPlan(plan, format.name)
 	}
 	return command
+}
+
+func (r *runFlags) list(ctx context.Context, p *project.Project, offer bus.Machine) (plan table.Plan, err error) {
+	archs, err := r.auto(ctx, p, offer)
+	if err == nil {
+		plan.Cells, _, err = p.Expand(archs, r.request)
+	}
+	return plan, err
+}
+
+func (r *runFlags) resolve(ctx context.Context, p *project.Project, offer bus.Machine) (table.Plan, error) {
+	run, plan, err := r.planHere(ctx, p, offer)
+	if err != nil {
+		return table.Plan{}, err
+	}
+	machine, display, err := r.work.machine(offer, progress.Planning)
+	if err != nil {
+		return table.Plan{}, err
+	}
+	defer display.Close()
+	return machine.Resolve(ctx, run, plan)
 }
 
 func printPlan(plan table.Plan, format string) error {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpumatrix/gpumatrix/internal/control"
 	"github.com/gpumatrix/gpumatrix/internal/local"
 	"github.com/gpumatrix/gpumatrix/internal/progress"
-	"github.com/gpumatrix/gpumatrix/results"
 	"github.com/gpumatrix/gpumatrix/worker"
 )
 
@@ -22,21 +22,23 @@ func reproduceCommand(global *globalFlags) *cobra.Command {
 	}
 	work := workFlags{globalFlags: global, slots: 1}
 	work.addCacheLimit(command)
+	state, name := addState(command, global), addCellName(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		ctx := command.Context()
 		config, err := work.config(work.survey(ctx))
 		if err != nil {
 			return err
 		}
-		var cell worker.Reproduction
-		err = global.readCell(ctx, args[0], func(store *results.Store, entry results.Entry) (err error) {
-			cell, err = local.Recall(ctx, store, entry, global.state, config.Cache)
-			return err
-		})
+		name.Name = args[0]
+		recollection, err := ask(ctx, state, control.Cell, *name)
 		if err != nil {
 			return err
 		}
-		display := progress.New(os.Stderr, onTerminal(os.Stderr), 1, true)
+		cell, err := local.Reproduction(ctx, recollection, global.state, config.Cache, state.login.File)
+		if err != nil {
+			return err
+		}
+		display := progress.New(os.Stderr, onTerminal(os.Stderr), progress.Planning)
 		closeDisplay := sync.OnceFunc(display.Close)
 		defer closeDisplay()
 		cell.Command, cell.Watch = args[1:], display.Activity

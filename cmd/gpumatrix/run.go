@@ -2,62 +2,76 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpumatrix/gpumatrix/internal/badinput"
 	"github.com/gpumatrix/gpumatrix/internal/bus"
-	"github.com/gpumatrix/gpumatrix/internal/local"
+	"github.com/gpumatrix/gpumatrix/internal/control"
+	"github.com/gpumatrix/gpumatrix/internal/progress"
+	"github.com/gpumatrix/gpumatrix/internal/project"
+	"github.com/gpumatrix/gpumatrix/results"
+	"github.com/gpumatrix/gpumatrix/results/table"
 	"github.com/gpumatrix/gpumatrix/worker"
 )
 
+// runFlags are those of the commands that expand a matrix.
+type runFlags struct {
+	*stateFlags
+	work    workFlags
+	request project.Request
+}
+
+func addRun(command *cobra.Command, global *globalFlags) *runFlags {
+	r := &runFlags{stateFlags: addState(command, global), work: workFlags{globalFlags: global}}
+	r.work.add(command)
+	command.Flags().StringArrayVar(&r.request.Only, "only", nil, "keep the cells with `AXIS=VALUE`; may be repeated")
+	return r
+}
+
 func runCommand(global *globalFlags) *cobra.Command {
 	command := &cobra.Command{
-		Use:     "run [FILE]",
-		Short:   "Test a matrix on this machine, and print the results",
-		Example: "  gpumatrix run examples/quickstart.yaml\n  gpumatrix run --only framework=pytorch --only 'cuda=>=12' --format json",
-		Args:    cobra.MaximumNArgs(1),
+		Use:   "run [FILE]",
+		Short: "Test a matrix on this machine or on a fleet, and print the results",
+		Example: "  gpumatrix run examples/quickstart.yaml\n  gpumatrix run --only framework=pytorch --only 'cuda=>=12' --format json\n" +
+			"  gpumatrix run --credentials me.creds\n  gpumatrix run --credentials me.creds --project molgrid",
+		Args: cobra.MaximumNArgs(1),
 	}
-	work := workFlags{globalFlags: global}
-	work.add(command)
-	output := addOutput(command)
-	noReuse := command.Flags().Bool("no-reuse", false, "inspect and probe again, whatever earlier runs found")
+	flags, output := addRun(command, global), addOutput(command)
+	command.Flags().BoolVar(&flags.request.NoReuse, "no-reuse", false, "inspect and probe again, whatever earlier runs found")
+	name := command.Flags().String("project", "", "run the server's project `NAME` now, as it does at night, in place of a file")
 
-	command.RunE = func(command *cobra.Command, args []string) error {
+	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		ctx := command.Context()
-		project, err := local.Load(fileArgument(args))
+		var p *project.Project
+		if *name == "" {
+			p, err = project.Load(fileArgument(args))
+		} else if len(args) > 0 {
+			err = badinput.Errorf("--project runs the server's own matrix file; leave out either it or %s", args[0])
+		}
+		if err == nil {
+			err = output.makeFolder()
+		}
 		if err != nil {
 			return err
 		}
-		var remembered []string
-		if project.UsesAuto() {
-			log := work.logger(os.Stderr)
-			if remembered, err = local.Remembered(ctx, work.state, local.SayWaiting(log, work.state)); err != nil {
-				return err
-			}
+		var t table.Table
+		if p == nil || flags.remote() {
+			t, err = flags.runOnFleet(ctx, p, *name)
+		} else {
+			t, err = flags.runHere(ctx, p)
 		}
-		offer := work.survey(ctx)
-		cells, partial, err := project.Expand(offer, remembered, work.only)
 		if err != nil {
 			return err
 		}
-		if err := output.makeFolder(); err != nil {
-			return err
-		}
-		machine, display, err := work.machine(offer, len(cells), false)
-		if err != nil {
-			return err
-		}
-		results, err := machine.Run(ctx, project, local.Request{Cells: cells, Partial: partial, NoReuse: *noReuse, State: work.state})
-		if display.Close(); err != nil {
-			return err
-		}
-		switch err := output.write(results); {
+		switch err := output.write(t); {
 		case err != nil:
 			return err
-		case results.Gate.OurFault:
+		case t.Gate.OurFault:
 			return exitStatus(exitOurFault)
-		case !results.Gate.Passed():
+		case !t.Gate.Passed():
 			return exitStatus(exitGateFailed)
 		}
 		return nil
@@ -65,8 +79,68 @@ func runCommand(global *globalFlags) *cobra.Command {
 	return command
 }
 
+func (r *runFlags) runHere(ctx context.Context, p *project.Project) (table.Table, error) {
+	offer := r.survey(ctx)
+	run, plan, err := r.planHere(ctx, p, offer)
+	if err != nil {
+		return table.Table{}, err
+	}
+	machine, display, err := r.work.machine(offer, progress.Running)
+	if err != nil {
+		return table.Table{}, err
+	}
+	defer display.Close()
+	return machine.Run(ctx, p, run, plan, r.state)
+}
+
+func (r *runFlags) planHere(ctx context.Context, p *project.Project, offer bus.Machine) (results.Run, results.Plan, error) {
+	archs, err := r.auto(ctx, p, offer)
+	if err != nil {
+		return results.Run{}, results.Plan{}, err
+	}
+	return p.Plan(archs, project.Start{Origin: results.OriginLocal, Request: r.request})
+}
+
+func (r *runFlags) auto(ctx context.Context, p *project.Project, offer bus.Machine) ([]string, error) {
+	if !p.UsesAuto() {
+		return nil, nil
+	}
+	return r.archs(ctx, offer)
+}
+
+// runOnFleet sends a project's folder or, given none, starts the server's own project of a name.
+func (r *runFlags) runOnFleet(ctx context.Context, p *project.Project, name string) (t table.Table, err error) {
+	var id uint64
+	err = r.reach(ctx, results.OpenToRead, func(client *control.Client) (err error) {
+		// From here on an outage is waited out, so a server that is not there must show first.
+		if _, err = control.Archs.Ask(ctx, client, control.None{}); err != nil {
+			return err
+		}
+		if p == nil {
+			id, err = client.StartProject(ctx, name, r.request)
+		} else {
+			id, err = client.Submit(ctx, p, r.request, []string{r.state, r.cache, r.login.File})
+		}
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(os.Stderr, "run %d has started\n", id)
+		display := progress.New(os.Stderr, onTerminal(os.Stderr), progress.OnFleet)
+		defer display.Close()
+		run, settled, err := client.Follow(ctx, id, display)
+		if t = run.AsTable(settled); err != nil {
+			return fmt.Errorf("run %d may still be going, but cannot be followed: %s", id, err.Error())
+		}
+		return nil
+	})
+	if err != nil && id != 0 && ctx.Err() != nil {
+		fmt.Fprintln(os.Stderr, err)
+	}
+	return t, err
+}
+
 func (g *globalFlags) survey(ctx context.Context) bus.Machine {
-	offer := worker.Survey(ctx)
+	offer := worker.Survey(ctx, g.gpuTimeout)
 	if offer.GPUFault != "" && ctx.Err() == nil {
 		log := g.logger(os.Stderr)
 		log.Warn().Msg(offer.GPUFault)

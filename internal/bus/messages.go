@@ -1,46 +1,19 @@
-// Package bus is what the scheduler and the workers say to each other over NATS,
-// and the embedded server that carries it.
-//
-// NATS stores nothing here. Every request is safe to repeat, and the scheduler
-// commits before it answers. A worker's name comes from the subject, never from a body.
 package bus
 
 import (
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/gpumatrix/gpumatrix/matrix"
 )
-
-// Verb is the last token of a worker's subject.
-type Verb string
 
 // What a worker can say.
 const (
 	VerbHeartbeat Verb = "heartbeat" // Heartbeat, answered by HeartbeatReply
 	VerbAsk       Verb = "ask"       // Ask, answered by a Task or by null
 	VerbAccept    Verb = "accept"    // Lease, not answered
-	VerbSource    Verb = "source"    // SourceRequest, answered by SourceChunk
+	VerbSource    Verb = "source"    // SourceRequest, answered by the bytes, which are none at the end
 	VerbActivity  Verb = "activity"  // Activity, not answered
 )
-
-// Anyone stands for every worker, or every verb, in a subscription.
-const Anyone = "*"
-
-// WorkerSubject is where a worker speaks.
-func WorkerSubject(worker string, verb Verb) string {
-	return "gpumatrix.worker." + worker + "." + string(verb)
-}
-
-// Speaker takes a WorkerSubject apart.
-func Speaker(subject string) (worker string, verb Verb) {
-	tokens := strings.Split(subject, ".")
-	return tokens[2], Verb(tokens[3])
-}
-
-// RunSubject gets an empty message after each commit that changes the run.
-func RunSubject(run uint64) string { return fmt.Sprintf("gpumatrix.run.%d", run) }
 
 // LongestWait is how long the scheduler keeps an Ask before it answers that there is no task.
 const LongestWait = 5 * time.Second
@@ -60,35 +33,59 @@ type Machine struct {
 	CPU   string `json:"cpu"`
 	Build string `json:"build"`
 	GPUs  []GPU  `json:"gpus,omitempty"`
-	// GPUFault is why GPUs that the machine seems to have cannot be used.
+	// Aside is the GPUs that were well and are not now.
+	Aside []SickGPU `json:"aside,omitempty"`
+	// GPUFault is why GPUs that the machine seems to have could never be used.
 	GPUFault string `json:"gpu_fault,omitempty"`
 }
 
-// Lease names a worker's hold on a task. The attempt tells a stale hold from the current one.
+// SickGPU is one that has been set aside.
+type SickGPU struct {
+	GPU
+	Fault string `json:"fault"`
+}
+
+// Lease names a worker's hold on a task.
 type Lease struct {
 	Task    string `json:"task"`
 	Attempt int    `json:"attempt"`
+	// Slot and Turn are those of the Ask that won it. They tell a stale hold from the current one.
+	Slot string `json:"slot"`
+	Turn uint64 `json:"turn"`
 }
 
 // Heartbeat keeps a worker and its leases alive.
 type Heartbeat struct {
-	Machine Machine `json:"machine"`
-	Leases  []Lease `json:"leases,omitempty"`
+	Protocol int     `json:"protocol"`
+	Machine  Machine `json:"machine"`
+	Leases   []Lease `json:"leases,omitempty"`
+	// Holds is the IDs of the locks that the worker has installed.
+	Holds []string `json:"holds,omitempty"`
+	// Draining is whether it takes no more tasks, and Gone whether this is its last word.
+	Draining bool `json:"draining,omitempty"`
+	Gone     bool `json:"gone,omitempty"`
+	// Killed is the instances at its site whose remains it has found. Their leases need not run out.
+	Killed []string `json:"killed,omitempty"`
 }
 
 // HeartbeatReply lists the leases that the worker no longer has.
 type HeartbeatReply struct {
 	Drop []Lease `json:"drop,omitempty"`
+	// Epoch changes when the scheduler starts again, having forgotten the asks that it kept.
+	Epoch string `json:"epoch"`
 }
 
-// Ask requests a task for an idle slot. Repeated with the same nonce, it gets the same lease.
+// Ask requests a task for an idle slot. Repeated, it gets the same lease.
 type Ask struct {
-	Slot  string `json:"slot"`
-	Nonce string `json:"nonce"`
+	Slot string `json:"slot"`
+	// Turn counts the slot's asks, from 1.
+	Turn uint64 `json:"turn"`
 	// GPU is the UUID of the slot's GPU, and empty for a CPU slot.
 	GPU string `json:"gpu,omitempty"`
 	// Done is the report on the slot's last task. Sent with the ask, it shares a commit with the next lease.
 	Done *Report `json:"done,omitempty"`
+	// Last asks for no task, and gives back any that the slot was given.
+	Last bool `json:"last,omitempty"`
 }
 
 // Kind is what a task does.
@@ -104,8 +101,9 @@ const (
 
 // Task is a unit of work, with all that a worker needs for it.
 type Task struct {
-	Lease       Lease              `json:"lease"`
-	Kind        Kind               `json:"kind"`
+	Lease Lease `json:"lease"`
+	Kind  Kind  `json:"kind"`
+	// Run is equal for the tasks of one run, and larger for a later run's.
 	Run         uint64             `json:"run"`
 	Environment matrix.Environment `json:"environment"`
 
@@ -116,6 +114,8 @@ type Task struct {
 	// InstallOnly is for a prepare whose findings are known.
 	InstallOnly bool `json:"install_only,omitempty"`
 
+	// GPU is the slot's, as the scheduler knows it. If the card is no longer so, the test must not run.
+	GPU  GPU         `json:"gpu,omitzero"`
 	Cell matrix.Cell `json:"cell,omitzero"`
 	Test matrix.Test `json:"test,omitzero"`
 	// Source names the archive of the user's folder.
@@ -142,17 +142,14 @@ type Report struct {
 	Lease   Lease   `json:"lease"`
 	Finding Finding `json:"finding"`
 	Log     []byte  `json:"log,omitempty"`
+	// Unfit gives the task back untried, because the slot's GPU was sick before it began.
+	Unfit bool `json:"unfit,omitempty"`
 }
 
-// SourceRequest asks for a part of a source archive.
+// SourceRequest asks for a part of the source archive of a leased task.
 type SourceRequest struct {
-	Name   string `json:"name"`
-	Offset int64  `json:"offset"`
-}
-
-// SourceChunk is a part of a source archive. It is empty at the end.
-type SourceChunk struct {
-	Data []byte `json:"data"`
+	Lease  Lease `json:"lease"`
+	Offset int64 `json:"offset"`
 }
 
 // Activity tells whoever watches what a task is doing. Losing one does no harm.

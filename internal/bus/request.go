@@ -3,59 +3,109 @@ package bus
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/nats-io/nats.go"
 )
 
+const (
+	// ChunkSize is how much of a file travels at once. In JSON it still fits NATS's default limit of 1 MiB.
+	ChunkSize = 512 << 10
+
+	retryPause = 200 * time.Millisecond
+)
+
 type envelope[T any] struct {
-	Value T      `json:"value"`
-	Error string `json:"error,omitempty"`
+	Value   T             `json:"value"`
+	Refusal *RefusedError `json:"refusal,omitempty"`
 }
 
 // RefusedError is an answer that repeating the request will not change.
-type RefusedError struct{ Reason string }
+type RefusedError struct {
+	Reason string `json:"reason"`
+	// BadInput is whether the user can mend it.
+	BadInput bool `json:"bad_input,omitempty"`
+}
 
-func (e *RefusedError) Error() string { return "the scheduler refused: " + e.Reason }
+func (e *RefusedError) Error() string { return e.Reason }
 
-// Request sends a message and waits for its answer.
-func Request[T any](ctx context.Context, conn *nats.Conn, subject string, message any) (T, error) {
+// Request sends a message and waits for its answer, up to a timeout.
+func Request[T any](ctx context.Context, l *Link, subject string, message any, timeout time.Duration) (T, error) {
 	var answer envelope[T]
 	data, err := json.Marshal(message)
 	if err != nil {
 		return answer.Value, err
 	}
-	reply, err := conn.RequestWithContext(ctx, subject, data)
-	if err == nil {
-		err = json.Unmarshal(reply.Data, &answer)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	l.mu.Lock()
+	defer context.AfterFunc(l.unbroken, cancel)()
+	l.mu.Unlock()
+
+	reply, err := l.conn.RequestWithContext(ctx, subject, data)
+	switch {
+	case errors.Is(err, nats.ErrMaxPayload):
+		return answer.Value, &RefusedError{tooLarge(len(data)), true}
+	case errors.Is(err, nats.ErrConnectionClosed):
+		return answer.Value, l.Err()
+	case err != nil:
+		return answer.Value, fmt.Errorf("%w (%w)", ErrNoAnswer, err)
 	}
-	if err != nil {
-		return answer.Value, fmt.Errorf("request %s: %w", subject, err)
+	if err := json.Unmarshal(reply.Data, &answer); err != nil {
+		return answer.Value, fmt.Errorf("read the answer to %s: %w", subject, err)
 	}
-	if answer.Error != "" {
-		return answer.Value, &RefusedError{answer.Error}
+	if answer.Refusal != nil {
+		return answer.Value, answer.Refusal
 	}
 	return answer.Value, nil
 }
 
-// Publish sends a message that needs no answer.
-func Publish(conn *nats.Conn, subject string, message any) error {
-	data, err := json.Marshal(message)
-	if err != nil {
-		return err
-	}
-	return conn.Publish(subject, data)
+// ErrNoAnswer means that a request may or may not have arrived.
+var ErrNoAnswer = errors.New("the server does not answer")
+
+func tooLarge(size int) string {
+	return fmt.Sprintf("a message of %d bytes is past the max_payload of NATS; raise that", size)
 }
 
-// Answer replies to a Request, with a value or with a refusal.
-func Answer(request *nats.Msg, value any, refusal error) error {
+// Insist repeats a Request until it is answered or refused, the link is closed, or ctx ends.
+func Insist[T any](ctx context.Context, l *Link, subject string, message any, timeout time.Duration) (T, error) {
+	for {
+		answer, err := Request[T](ctx, l, subject, message, timeout)
+		if !errors.Is(err, ErrNoAnswer) || !Pause(ctx, retryPause) {
+			return answer, err
+		}
+	}
+}
+
+// Pause reports whether it waited the whole time.
+func Pause(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(duration):
+		return true
+	}
+}
+
+// Tell sends a message that can be lost without harm.
+func (l *Link) Tell(subject string, message any) {
+	if data, err := json.Marshal(message); err == nil {
+		_ = l.conn.Publish(subject, data)
+	}
+}
+
+// Answer replies to a Request, with a value or with a refusal. If that is lost, the request is made again.
+func Answer(request *nats.Msg, value any, refusal error) {
 	answer := envelope[any]{Value: value}
 	if refusal != nil {
-		answer = envelope[any]{Error: refusal.Error()}
+		if answer.Value = nil; !errors.As(refusal, &answer.Refusal) {
+			answer.Refusal = &RefusedError{Reason: refusal.Error()}
+		}
 	}
-	data, err := json.Marshal(answer)
-	if err != nil {
-		return err
+	data, _ := json.Marshal(answer) // Our messages always encode.
+	if errors.Is(request.Respond(data), nats.ErrMaxPayload) {
+		Answer(request, nil, errors.New(tooLarge(len(data))))
 	}
-	return request.Respond(data)
 }

@@ -1,105 +1,62 @@
+// Package local runs a matrix on this machine. It wires a scheduler, a worker and a
+// store into one process over an in-process NATS server, just as a fleet has them apart.
 package local
 
 import (
 	"context"
 	"errors"
-	"io"
 	"os"
+	"path/filepath"
 
 	"github.com/rs/zerolog"
 
-	"github.com/gpumatrix/gpumatrix/internal/bus"
-	"github.com/gpumatrix/gpumatrix/internal/source"
+	"github.com/gpumatrix/gpumatrix/internal/control"
+	"github.com/gpumatrix/gpumatrix/internal/project"
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/results"
 	"github.com/gpumatrix/gpumatrix/results/table"
 	"github.com/gpumatrix/gpumatrix/worker"
 )
 
-// Watcher follows a run. Its methods may be called from several goroutines.
-type Watcher interface {
-	Settled(matrix.Result)
-	Activity(bus.Activity)
-}
-
 // Machine is this machine as a place to run.
 type Machine struct {
 	Worker  worker.Config
-	Watcher Watcher
+	Watcher control.Watcher
 	Log     zerolog.Logger
 }
 
-// SayWaiting returns a function that tells why a command has not started.
-func SayWaiting(log zerolog.Logger, state string) func() {
-	return func() { log.Info().Msgf("waiting for the gpumatrix that is using %s", state) }
-}
-
-func (p *Project) header() (results.Run, error) {
-	if !worker.Supports(p.Recipe.Provider) {
-		return results.Run{}, BadInput("%s: this gpumatrix has no %s provider; use conda or host", p.File, p.Recipe.Provider)
-	}
-	return results.Run{Name: p.Name, Gate: p.Gate, Recipe: p.Recipe, Test: p.Test, Platform: matrix.OwnPlatform()}, nil
-}
-
-// Request is one run of a project.
-type Request struct {
-	Cells []matrix.Cell
-	// Partial is whether cells of the matrix are left out.
-	Partial bool
-	NoReuse bool
-	State   string
-}
-
-// Run tests the cells, and returns this run's own results. If ctx ends, the cells that
-// have not settled are cancelled, and that is no error.
-func (m Machine) Run(ctx context.Context, p *Project, request Request) (_ table.Table, err error) {
-	run, err := p.header()
-	if err != nil {
-		return table.Table{}, err
-	}
-	state, plan := request.State, results.Plan{Cells: request.Cells, NoReuse: request.NoReuse}
-	run.Table, run.Partial = TableName(p.File, state), request.Partial
-	store, err := results.Open(ctx, state, SayWaiting(m.Log, state))
+// Run tests a project's plan, and returns this run's own results. If ctx ends, the cells
+// that have not settled are cancelled, and that is no error.
+func (m Machine) Run(ctx context.Context, p *project.Project, run results.Run, plan results.Plan, state string) (_ table.Table, err error) {
+	store, err := control.Take(ctx, results.Open, state, m.Log)
 	if err != nil {
 		return table.Table{}, err
 	}
 	defer func() { err = errors.Join(err, store.Close()) }()
-
-	if p.Test.HasCommands() {
-		plan.Source, err = store.AddSource(func(w io.Writer) (err error) {
-			plan.SourceDigest, err = source.Pack(ctx, p.dir(), []string{state, m.Worker.Cache}, w)
-			return err
-		})
-		if tooLarge := new(source.TooLargeError); errors.As(err, &tooLarge) {
-			err = &InputError{tooLarge}
-		}
-		if err != nil {
-			return table.Table{}, err
-		}
+	if err := p.AddSource(ctx, store, &plan, m.Worker.Cache); err != nil {
+		return table.Table{}, err
 	}
-	settled, err := m.execute(ctx, store, run, plan)
-	return table.New(p.Name, settled, p.Gate.Decide(settled)), err
+	run.Table = TableName(p.File, state)
+	run, settled, err := m.execute(ctx, store, run, plan)
+	return run.AsTable(settled), err
 }
 
 // Resolve finds the cells' locks. It installs nothing, and records nothing.
-func (m Machine) Resolve(ctx context.Context, p *Project, cells []matrix.Cell) (_ table.Plan, err error) {
-	run, err := p.header()
-	if err != nil {
-		return table.Plan{}, err
-	}
+func (m Machine) Resolve(ctx context.Context, run results.Run, plan results.Plan) (_ table.Plan, err error) {
 	state, err := os.MkdirTemp("", "gpumatrix-plan-")
 	if err != nil {
 		return table.Plan{}, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(state)) }()
-	store, err := results.Open(ctx, state, func() {})
+	store, err := results.Open(ctx, state, nil)
 	if err != nil {
 		return table.Plan{}, err
 	}
 	defer func() { err = errors.Join(err, store.Close()) }()
 
-	settled, err := m.execute(ctx, store, run, results.Plan{Cells: cells, ResolveOnly: true})
-	resolved := table.Plan{Cells: cells, Results: map[string]matrix.Result{}, Locks: map[string]matrix.Lock{}}
+	plan.ResolveOnly = true
+	_, settled, err := m.execute(ctx, store, run, plan)
+	resolved := table.Plan{Cells: plan.Cells, Results: map[string]matrix.Result{}, Locks: map[string]matrix.Lock{}}
 	for _, result := range settled {
 		resolved.Results[result.ID] = result
 		if _, known := resolved.Locks[result.Lock]; err == nil && result.Lock != "" && !known {
@@ -107,4 +64,25 @@ func (m Machine) Resolve(ctx context.Context, p *Project, cells []matrix.Cell) (
 		}
 	}
 	return resolved, errors.Join(err, ctx.Err())
+}
+
+// TableName names a matrix file's table. A file beside or below the state folder goes by
+// its relative path, so that the two can be moved together.
+func TableName(file, state string) string {
+	file, state = realPath(file), realPath(state)
+	if relative, err := filepath.Rel(filepath.Dir(state), file); err == nil && filepath.IsLocal(relative) {
+		return relative
+	}
+	return file
+}
+
+// realPath follows the links in a path's folders, but not a link that it ends in.
+func realPath(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
+		return filepath.Join(dir, filepath.Base(path))
+	}
+	return path
 }

@@ -18,29 +18,40 @@ import (
 	"github.com/gpumatrix/gpumatrix/internal/bus"
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/results/table"
+	"github.com/gpumatrix/gpumatrix/scheduler"
 )
 
 // mostActivities is how many tasks a terminal shows at once.
 const mostActivities = 8
 
+// Mode is what sort of run is shown.
+type Mode int
+
+// The modes. Planning gives no verdicts, and only OnFleet do cells wait for workers to come.
+const (
+	Running Mode = iota
+	Planning
+	OnFleet
+)
+
 // Display is the progress of one run. What is written to it appears above the live part.
 type Display struct {
-	out      io.Writer
-	total    int
-	planning bool
+	out  io.Writer
+	mode Mode
 	// live and bar are nil away from a terminal.
 	live *mpb.Progress
 	bar  *mpb.Bar
 
-	mu         sync.Mutex // guards the rest, and is never held while calling live or bar
-	settled    int
-	counts     map[matrix.Verdict]int
-	activities map[string]bus.Activity
+	mu             sync.Mutex // guards the rest, and is never held while calling live or bar
+	total, settled int
+	waits          map[string]bool
+	counts         map[matrix.Verdict]int
+	activities     map[string]bus.Activity
 }
 
-// New starts to show the progress of so many cells. When planning, they are only being resolved.
-func New(out io.Writer, terminal bool, cells int, planning bool) *Display {
-	d := &Display{out: out, total: cells, planning: planning, counts: map[matrix.Verdict]int{}, activities: map[string]bus.Activity{}}
+// New starts to show a run.
+func New(out io.Writer, terminal bool, mode Mode) *Display {
+	d := &Display{out: out, mode: mode, counts: map[matrix.Verdict]int{}, activities: map[string]bus.Activity{}}
 	if terminal {
 		d.live = mpb.New(mpb.WithOutput(out), mpb.WithWidth(30))
 		d.out = d.live
@@ -55,7 +66,6 @@ func New(out io.Writer, terminal bool, cells int, planning bool) *Display {
 			mpb.PrependDecorators(decor.Elapsed(decor.ET_STYLE_GO)),
 			mpb.AppendDecorators(decor.Any(d.tally)),
 			mpb.BarBtmExtender(lines...))
-		d.bar.SetTotal(int64(cells), false)
 	}
 	return d
 }
@@ -76,8 +86,35 @@ func (d *Display) Settled(result matrix.Result) {
 	if d.live != nil {
 		d.bar.Increment()
 	}
-	if wrong || d.live == nil && !d.planning && result.Verdict != matrix.Cancelled {
+	if wrong || d.live == nil && d.mode != Planning && result.Verdict != matrix.Cancelled {
 		d.say(strings.TrimSuffix(fmt.Sprintf("%s %s %s: %s", count, result.Verdict, result.ID, result.Detail), ": "))
+	}
+}
+
+// Going takes what the run's tasks are doing now, and says once why cells wait.
+func (d *Display) Going(cells int, status scheduler.RunStatus) {
+	d.mu.Lock()
+	ended, said := maps.Clone(d.activities), d.waits
+	d.total, d.waits = cells, map[string]bool{}
+	for _, wait := range status.Waits {
+		d.waits[wait.Hardware+wait.Reason] = true
+	}
+	d.mu.Unlock()
+
+	if d.live != nil {
+		d.bar.SetTotal(int64(cells), false)
+	}
+	for _, wait := range status.Waits {
+		if d.mode == OnFleet && !said[wait.Hardware+wait.Reason] {
+			d.say("waiting: " + wait.String())
+		}
+	}
+	for _, running := range status.Running {
+		d.Activity(running.Activity)
+		delete(ended, running.Task)
+	}
+	for task := range ended {
+		d.Activity(bus.Activity{Task: task})
 	}
 }
 
@@ -106,8 +143,11 @@ func (d *Display) Close() {
 func (d *Display) tally(decor.Statistics) string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if d.total == 0 {
+		return ""
+	}
 	text := fmt.Sprintf("%d/%d cells", d.settled, d.total)
-	if d.settled > 0 && !d.planning {
+	if d.settled > 0 && d.mode != Planning {
 		text += ": " + table.Tally(d.counts)
 	}
 	return text

@@ -14,10 +14,12 @@ import (
 	"github.com/gpumatrix/gpumatrix/internal/bus"
 	"github.com/gpumatrix/gpumatrix/internal/testbed"
 	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/scheduler"
 	"github.com/gpumatrix/gpumatrix/worker/process"
 )
 
 func show(d *Display) {
+	d.Going(3, scheduler.RunStatus{})
 	d.Activity(bus.Activity{Task: "a", Doing: "solving jax"})
 	d.Activity(bus.Activity{Task: "b", Doing: "downloading cupy 14.0, CUDA 13.2, and more", Total: 2e9})
 	d.Activity(bus.Activity{Task: "b", Doing: "downloading cupy 14.0, CUDA 13.2, and more", Bytes: 5e8, Total: 2e9})
@@ -27,7 +29,7 @@ func show(d *Display) {
 
 func TestPlainLines(t *testing.T) {
 	var out strings.Builder
-	show(New(&out, false, 3, false))
+	show(New(&out, false, Running))
 	if want := "downloading cupy 14.0, CUDA 13.2, and more (2.0 GB)\n[1/3] pass a\n[2/3] fail b: red\n"; out.String() != want {
 		t.Errorf("got %q", &out)
 	}
@@ -69,7 +71,7 @@ func TestATerminalShowsTheLivePartAndKeepsOnlyWhatWentWrong(t *testing.T) {
 		_, _ = io.Copy(&sent, screen) // It ends with an error once the terminal is closed.
 		close(drained)
 	}()
-	d := New(terminal, true, 3, false)
+	d := New(terminal, true, Running)
 	show(d)
 	testbed.Await(t, "it is drawn", func() bool {
 		return strings.HasSuffix(visible(sent.Bytes()), "2/3 cells: 1 pass, 1 fail\n  solving jax\n  downloading cupy 14.0, CUDA 13.2, and …: 500 MB of 2.0 GB\n")

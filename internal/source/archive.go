@@ -28,7 +28,7 @@ func (e *TooLargeError) Error() string {
 		"list what the tests do not need in .gitignore", e.dir, e.largest)
 }
 
-// Pack archives a folder, less .git, what git ignores, and the folders in leaveOut.
+// Pack archives a folder, less .git, what git ignores, our credentials, and the paths in leaveOut.
 // The digest is equal for folders that differ in their files' times alone.
 func Pack(ctx context.Context, dir string, leaveOut []string, w io.Writer) (digest string, err error) {
 	files, err := list(ctx, dir, leaveOut)

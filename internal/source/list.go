@@ -28,7 +28,7 @@ func list(ctx context.Context, dir string, leaveOut []string) ([]file, error) {
 	}
 	for _, unwanted := range leaveOut {
 		if inside, err := filepath.Rel(dir, realPath(unwanted)); err == nil {
-			paths = slices.DeleteFunc(paths, func(path string) bool { return strings.HasPrefix(path, inside+"/") })
+			paths = slices.DeleteFunc(paths, func(path string) bool { return strings.HasPrefix(path+"/", inside+"/") })
 		}
 	}
 	var files []file
@@ -45,11 +45,22 @@ func list(ctx context.Context, dir string, leaveOut []string) ([]file, error) {
 			for _, f := range inner {
 				files = append(files, file{filepath.Join(path, f.path), f.info})
 			}
+		case holdsCredentials(filepath.Join(dir, path), info):
 		case info.Mode().IsRegular() || info.Mode()&fs.ModeSymlink != 0:
 			files = append(files, file{path, info})
 		}
 	}
 	return files, nil
+}
+
+// holdsCredentials knows the files of `gpumatrix credentials add`, under any name.
+func holdsCredentials(path string, info fs.FileInfo) bool {
+	const smallest, largest = 500, 1500
+	if !info.Mode().IsRegular() || info.Size() < smallest || info.Size() > largest {
+		return false
+	}
+	data, _ := os.ReadFile(path) // A fault shows again when it is packed.
+	return bytes.Contains(data, []byte(`"gpumatrix_credentials":`))
 }
 
 func realPath(path string) string {

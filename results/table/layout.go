@@ -24,7 +24,8 @@ type layout struct {
 	notes       []string
 	noteNumbers map[string]int
 	// folded lists, for each framework version, the combinations that have no build.
-	folded []string
+	folded  []string
+	changes []string
 	// remarks are about the table as a whole.
 	remarks []string
 }
@@ -93,7 +94,7 @@ func (r *row) exactly() string {
 }
 
 func (t Table) layout() layout {
-	l := layout{noteNumbers: map[string]int{}, remarks: remarks(t.Cells)}
+	l := layout{noteNumbers: map[string]int{}, changes: t.Changes(), remarks: remarks(t.Cells)}
 	rows := groupRows(t.Cells)
 	if len(rows) > foldAbove {
 		l.folded = fold(slices.DeleteFunc(slices.Clone(rows), func(r *row) bool { return !r.hasNoBuild() }))

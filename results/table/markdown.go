@@ -69,6 +69,12 @@ func (t Table) WriteMarkdown(w io.Writer) error {
 	for _, folded := range l.folded {
 		write("- %s\n", escape(folded))
 	}
+	if len(l.changes) > 0 {
+		write("\n## %s\n\n", changesHeading)
+	}
+	for _, change := range l.changes {
+		write("- %s\n", escape(change))
+	}
 	write("\n%s\n\n", escape(strings.Join(l.remarks, " ")))
 	write("A *pass* ran on that hardware with those versions. An *unverified* cell has nothing against it, but no proof. " +
 		"An *error* is the test system's fault, and says nothing of the cell.\n")

@@ -57,7 +57,7 @@ func (p Plan) WriteJSON(w io.Writer) error {
 		Cells  []planned     `json:"cells"`
 		Locks  []matrix.Lock `json:"locks,omitempty"`
 		Bytes  int64         `json:"download_bytes,omitempty"`
-	}{schema, cells, p.locks(), matrix.DownloadSize(p.locks()...)})
+	}{Schema, cells, p.locks(), matrix.DownloadSize(p.locks()...)})
 }
 
 // WriteText writes a line for each cell or, once resolved, for each environment.

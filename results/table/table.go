@@ -10,8 +10,8 @@ import (
 	"github.com/gpumatrix/gpumatrix/matrix"
 )
 
-// schema is the version of the JSON that commands print.
-const schema = 1
+// Schema is the version of the JSON that commands print.
+const Schema = 1
 
 // Table is cells with their verdicts, and what the gate made of the newest run.
 type Table struct {
@@ -34,7 +34,7 @@ func (t Table) WriteJSON(w io.Writer) error {
 		Gate    string          `json:"gate"`
 		Reasons []string        `json:"gate_reasons,omitempty"`
 		Cells   []matrix.Result `json:"cells"`
-	}{schema, t.Name, t.gateWord(), t.Gate.Reasons, t.Cells})
+	}{Schema, t.Name, t.gateWord(), t.Gate.Reasons, t.Cells})
 }
 
 // WriteJSON writes a value as every command prints JSON.
@@ -67,10 +67,15 @@ func Tally(counts map[matrix.Verdict]int) string {
 	return strings.Join(parts, ", ")
 }
 
-func (t Table) summary() string {
+// Count counts each verdict.
+func Count(cells []matrix.Result) map[matrix.Verdict]int {
 	counts := map[matrix.Verdict]int{}
-	for _, cell := range t.Cells {
+	for _, cell := range cells {
 		counts[cell.Verdict]++
 	}
-	return matrix.Count(len(t.Cells), "cell") + ": " + Tally(counts)
+	return counts
+}
+
+func (t Table) summary() string {
+	return strings.TrimSuffix(matrix.Count(len(t.Cells), "cell")+": "+Tally(Count(t.Cells)), ": ")
 }

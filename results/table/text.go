@@ -67,6 +67,13 @@ func (t Table) WriteText(w io.Writer, colour bool) error {
 	for _, folded := range l.folded {
 		line("  " + folded)
 	}
+	if len(l.changes) > 0 {
+		line("")
+		line(changesHeading)
+	}
+	for _, change := range l.changes {
+		line("  " + change)
+	}
 	line("")
 	for _, remark := range l.remarks {
 		line(remark)

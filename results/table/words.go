@@ -86,6 +86,9 @@ func remarks(cells []matrix.Result) (remarks []string) {
 	if commandAlone {
 		remarks = append(remarks, "With no framework to probe, a pass rests on the command alone.")
 	}
+	if len(cells) == 0 {
+		return remarks
+	}
 	days := slices.Compact([]string{oldest.Format(time.DateOnly), newest.Format(time.DateOnly)})
 	return append(remarks, "Checked "+strings.Join(days, " to ")+".")
 }

@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/gpumatrix/gpumatrix/internal/bus"
 	"github.com/gpumatrix/gpumatrix/internal/filelock"
@@ -21,9 +20,6 @@ import (
 )
 
 const (
-	// smiTimeout allows for many cards that are not kept initialised. On a sick one nvidia-smi hangs.
-	smiTimeout = time.Minute
-
 	allFields = "index,uuid,name,compute_cap,driver_version,memory.total,mig.mode.current"
 	// One unknown field fails the whole query, and drivers before about 510 lack compute_cap.
 	oldFields = "index,uuid,name,driver_version"
@@ -42,7 +38,7 @@ type card struct {
 
 // Find returns the GPUs that this process may use: those within CUDA_VISIBLE_DEVICES,
 // if it is set. A machine with no driver has none. An error means a sick driver or
-// card, and comes with the cards that are well.
+// card, and comes with the cards that are well. On a sick one nvidia-smi may hang until ctx ends.
 func Find(ctx context.Context, runner *process.Runner) ([]bus.GPU, error) {
 	visible, limited := os.LookupEnv("CUDA_VISIBLE_DEVICES")
 	if limited && (visible == "" || visible == "-1") {
@@ -69,22 +65,19 @@ func Find(ctx context.Context, runner *process.Runner) ([]bus.GPU, error) {
 	return gpus, err
 }
 
-// Check returns an error unless nvidia-smi still lists the GPU as it was.
-func Check(ctx context.Context, runner *process.Runner, gpu bus.GPU) error {
-	gpus, err := Find(ctx, runner)
-	switch {
-	case slices.Contains(gpus, gpu):
-		return nil
-	case err != nil:
-		return err
-	}
-	return errors.New("nvidia-smi no longer lists the GPU")
-}
-
 // Hold waits until no gpumatrix on this machine is testing on the GPU, and keeps it so.
 func Hold(ctx context.Context, gpu bus.GPU) (*filelock.Lock, error) {
-	// Not under TMPDIR or the cache: every user and setting must meet at one path.
-	return filelock.Wait(ctx, "/tmp/gpumatrix-"+strings.ReplaceAll(gpu.UUID, "/", "-")+".lock", filelock.Exclusive)
+	return filelock.Wait(ctx, lockPath(gpu), filelock.Exclusive)
+}
+
+// TryHold is Hold that returns filelock.ErrBusy in place of waiting.
+func TryHold(gpu bus.GPU) (*filelock.Lock, error) {
+	return filelock.Try(lockPath(gpu), filelock.Exclusive)
+}
+
+// lockPath is not under TMPDIR or the cache: every user and setting must meet at one path.
+func lockPath(gpu bus.GPU) string {
+	return "/tmp/gpumatrix-" + strings.ReplaceAll(gpu.UUID, "/", "-") + ".lock"
 }
 
 func list(ctx context.Context, runner *process.Runner) ([]card, error) {
@@ -92,8 +85,6 @@ func list(ctx context.Context, runner *process.Runner) ([]card, error) {
 	if missing != nil {
 		return nil, nil // A machine without it has no GPU.
 	}
-	ctx, cancel := context.WithTimeout(ctx, smiTimeout)
-	defer cancel()
 	var exit process.Exit
 	smi := func(args ...string) (text string, err error) {
 		var output process.Output

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"errors"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpumatrix/gpumatrix/internal/badinput"
+	"github.com/gpumatrix/gpumatrix/internal/server"
+	"github.com/gpumatrix/gpumatrix/scheduler"
+)
+
+const (
+	defaultListen = "127.0.0.1:4222"
+	defaultHTTP   = "127.0.0.1:4280"
+	day           = 24 * time.Hour
+	// shortestLease holds a few heartbeats.
+	shortestLease = 4 * time.Second
+)
+
+func serverCommand(global *globalFlags) *cobra.Command {
+	command := &cobra.Command{
+		Use:         "server",
+		Short:       "Run a fleet's server",
+		Example:     "  gpumatrix server --listen :4222 --config server.yaml\n  gpumatrix server --nats nats1:4222,nats2:4222 --credentials server.creds",
+		Args:        cobra.NoArgs,
+		Annotations: map[string]string{isService: "true"},
+	}
+	config := server.Config{Keep: 90 * day, Scheduler: scheduler.Config{Lease: scheduler.DefaultLease, WorkerWait: 5 * time.Minute}}
+	flags := command.Flags()
+	listen := flags.String("listen", defaultListen, "take workers and clients on `HOST:PORT`")
+	http := flags.String("http", defaultHTTP, "serve metrics and health checks on `HOST:PORT`, or nowhere if that is empty")
+	settings := flags.String("config", "", "read the projects from `FILE`")
+	flags.Var(duration{&config.Scheduler.WorkerWait, 0}, "worker-wait", "let a cell that no worker can test wait this long for one")
+	flags.Var(duration{&config.Scheduler.Lease, shortestLease}, "lease", "take a worker for lost once it has been silent this long")
+	flags.Var(duration{&config.Keep, time.Hour}, "keep", "remove runs and logs this long after they ended")
+	addLogin(command, &config.NATS, "nats", "use the NATS servers at `URLS`, in place of --listen")
+	format := addFormat(command, formatText, formatJSON)
+
+	command.RunE = func(command *cobra.Command, _ []string) (err error) {
+		log := global.serviceLogger(format)
+		if (config.NATS.Server == "") != (config.NATS.File == "") || config.NATS.Server != "" && flags.Changed("listen") {
+			return badinput.Errorf("give either --listen, or --nats with --credentials")
+		}
+		if config.Listen, err = net.ResolveTCPAddr("tcp", *listen); err != nil {
+			return badinput.Errorf("--listen: %w; write HOST:PORT, as in 0.0.0.0:4222", err)
+		}
+		if config.State = global.state; *settings != "" {
+			if config.Settings, err = server.LoadSettings(*settings); err != nil {
+				return err
+			}
+		}
+		if *http != "" {
+			config.HTTP, err = new(net.ListenConfig).Listen(command.Context(), "tcp", *http)
+		}
+		if err != nil && flags.Changed("http") {
+			return badinput.Errorf("--http: %w; give a HOST:PORT that is free", err)
+		} else if err != nil {
+			log.Warn().Err(err).Msg("there will be no metrics; give a free address with --http")
+		}
+		return server.Run(command.Context(), config, log)
+	}
+	return command
+}
+
+// duration is a flag that also takes days.
+type duration struct {
+	value *time.Duration
+	least time.Duration
+}
+
+func (d duration) Type() string { return "TIME" }
+
+func (d duration) String() string {
+	if *d.value > 0 && *d.value%day == 0 {
+		return strconv.Itoa(int(*d.value/day)) + "d"
+	}
+	return d.value.String()
+}
+
+func (d duration) Set(text string) (err error) {
+	if days, ok := strings.CutSuffix(text, "d"); ok {
+		var count uint64
+		count, err = strconv.ParseUint(days, 10, 16)
+		*d.value = time.Duration(count) * day
+	} else {
+		*d.value, err = time.ParseDuration(text)
+	}
+	if err != nil {
+		return errors.New("write a length of time such as 90s, 10m or 30d")
+	}
+	if *d.value < d.least {
+		return errors.New("give at least " + d.least.String())
+	}
+	return nil
+}

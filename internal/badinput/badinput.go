@@ -1,0 +1,25 @@
+// Package badinput marks the faults that lie in what a user gave, which only that user can mend.
+package badinput
+
+import (
+	"errors"
+	"fmt"
+)
+
+type marked struct{ error }
+
+func (m marked) Unwrap() error { return m.error }
+
+// Mark returns nil for nil.
+func Mark(err error) error {
+	if err == nil {
+		return nil
+	}
+	return marked{err}
+}
+
+// Errorf is fmt.Errorf, marked.
+func Errorf(format string, args ...any) error { return marked{fmt.Errorf(format, args...)} }
+
+// Is reports whether an error, or one that it wraps, is marked.
+func Is(err error) bool { return errors.As(err, new(marked)) }

@@ -1,0 +1,107 @@
+// Package bus is what a server, its workers and its clients say to each other over NATS,
+// their links to it, and the embedded server that carries it.
+//
+// NATS stores nothing here. Every request is safe to repeat, and is answered only once
+// what the answer rests on is committed. Who speaks is taken from the subject, which
+// NATS's permissions vouch for, and never from a body.
+package bus
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+)
+
+// Protocol changes whenever one side would misread the other's messages.
+const Protocol = 1
+
+// Role is what an identity may do.
+type Role string
+
+// The roles.
+const (
+	RoleWorker Role = "worker"
+	RoleAdmin  Role = "admin"
+)
+
+// Owner is the identity of whoever has the state folder.
+const Owner = "local"
+
+var identitySyntax = regexp.MustCompile(`^[A-Za-z0-9][\w-]{0,62}$`)
+
+// CheckIdentity refuses a name that is not one plain token of a subject.
+func CheckIdentity(name string) error {
+	if !identitySyntax.MatchString(name) {
+		return fmt.Errorf("%q cannot be a name; use up to 63 letters, digits, - and _, starting with a letter or digit", name)
+	}
+	return nil
+}
+
+// Speaks is the subjects on which an identity may publish.
+func Speaks(role Role, identity string) string {
+	return "gpumatrix." + string(role) + "." + identity + ".>"
+}
+
+// Hears is the subjects on which an identity gets its answers.
+func Hears(identity string) string { return inbox(identity) + ".>" }
+
+func inbox(identity string) string { return "gpumatrix.inbox." + identity }
+
+// WorkerID is IDENTITY.HOST.INSTANCE. Workers that share credentials differ in the last two.
+type WorkerID string
+
+var notInToken = regexp.MustCompile(`[^\w-]`)
+
+// NewWorkerID keeps of a host's name what a subject can hold.
+func NewWorkerID(identity, host, instance string) WorkerID {
+	host, _, _ = strings.Cut(host, ".")
+	if host = notInToken.ReplaceAllString(host, "-"); host == "" {
+		host = "-"
+	}
+	return WorkerID(identity + "." + host + "." + instance)
+}
+
+// Identity names the worker's credentials.
+func (id WorkerID) Identity() string {
+	identity, _, _ := strings.Cut(string(id), ".")
+	return identity
+}
+
+// Site is IDENTITY.HOST, which a worker keeps when it is started again.
+func (id WorkerID) Site() string { return string(id[:max(0, strings.LastIndexByte(string(id), '.'))]) }
+
+// Verb is the last token of a subject.
+type Verb string
+
+// Subject is where a worker says something.
+func (id WorkerID) Subject(verb Verb) string {
+	return "gpumatrix.worker." + string(id) + "." + string(verb)
+}
+
+// AdminSubject is where a client says something.
+func AdminSubject(identity string, verb Verb) string {
+	return "gpumatrix.admin." + identity + "." + string(verb)
+}
+
+// Listen hands on what those of a role say, each in its order. The speaker is a WorkerID, or an admin's identity.
+func (l *Link) Listen(role Role, handle func(speaker string, verb Verb, request *nats.Msg)) (*nats.Subscription, error) {
+	prefix, rest := "gpumatrix."+string(role)+".", "*.*"
+	if role == RoleWorker {
+		rest = "*.*.*.*"
+	}
+	subscription, err := l.conn.Subscribe(prefix+rest, func(request *nats.Msg) {
+		said := request.Subject[len(prefix):]
+		identity, _, _ := strings.Cut(said, ".")
+		// NATS lets anyone name any subject for the answer, which we would then publish with our own rights.
+		if request.Reply == "" || strings.HasPrefix(request.Reply, inbox(identity)+".") {
+			last := strings.LastIndexByte(said, '.')
+			handle(said[:last], Verb(said[last+1:]), request)
+		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listen on NATS: %w", err)
+	}
+	return subscription, l.conn.Flush()
+}

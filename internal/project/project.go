@@ -1,0 +1,151 @@
+// Package project makes runs of a matrix file and the folder that it lies in.
+package project
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gpumatrix/gpumatrix/internal/badinput"
+	"github.com/gpumatrix/gpumatrix/internal/source"
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/matrix/yamlfile"
+	"github.com/gpumatrix/gpumatrix/results"
+	"github.com/gpumatrix/gpumatrix/worker"
+)
+
+// Project is a valid matrix file.
+type Project struct {
+	*matrix.Matrix
+	// File is as it was named, and Text is its content.
+	File string
+	Text []byte
+}
+
+// Load reads a matrix file.
+func Load(file string) (*Project, error) {
+	text, err := ReadSettings(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, badinput.Errorf("there is no %s; name a matrix file, or write one with `gpumatrix init`", file)
+	}
+	if err != nil {
+		return nil, badinput.Errorf("%w; name a matrix file that can be read", err)
+	}
+	dir, err := filepath.Abs(filepath.Dir(file))
+	if err != nil {
+		return nil, err
+	}
+	return Parse(file, text, filepath.Base(dir))
+}
+
+// Parse is Load for a file that lies elsewhere.
+func Parse(file string, text []byte, defaultName string) (*Project, error) {
+	m, err := matrix.Parse(file, text)
+	if err != nil {
+		return nil, badinput.Mark(err)
+	}
+	m.Name = cmp.Or(m.Name, defaultName)
+	return &Project{m, file, text}, nil
+}
+
+// ReadSettings reads just enough of a YAML file to tell that it is too large.
+func ReadSettings(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(io.LimitReader(file, yamlfile.MaxBytes+1))
+	return data, errors.Join(err, file.Close())
+}
+
+// Request is how a run departs from its matrix file.
+type Request struct {
+	// Only holds the conditions of --only.
+	Only    []string `json:"only,omitempty"`
+	NoReuse bool     `json:"no_reuse,omitempty"`
+}
+
+// Expand returns the cells that a request keeps, and whether it left any out. Arch auto stands for archs.
+func (p *Project) Expand(archs []string, request Request) (cells []matrix.Cell, partial bool, err error) {
+	all, err := p.Cells(archs)
+	if err != nil || len(request.Only) == 0 {
+		return all, false, badinput.Mark(err)
+	}
+	if cells, err = matrix.Only(all, request.Only); err != nil {
+		return nil, false, badinput.Errorf("--only: %w", err)
+	}
+	return cells, len(cells) < len(all), nil
+}
+
+// Start is what asks for a run. All but the Request are as in results.Run.
+type Start struct {
+	Origin  results.Origin
+	Key, By string
+	Request Request
+}
+
+// Plan makes a run, which lacks only its source and its table.
+func (p *Project) Plan(archs []string, start Start) (run results.Run, plan results.Plan, err error) {
+	if !worker.Supports(p.Recipe.Provider) {
+		return run, plan, badinput.Errorf("%s: this gpumatrix has no %s provider; use conda or host", p.File, p.Recipe.Provider)
+	}
+	run = results.Run{
+		Name: p.Name, Origin: start.Origin, Key: start.Key, By: start.By,
+		Gate: p.Gate, Recipe: p.Recipe, Test: p.Test, Platform: matrix.OwnPlatform(),
+	}
+	if run.Recipe.Channels, err = p.channels(start.Origin); err != nil {
+		return run, plan, err
+	}
+	plan.NoReuse = start.Request.NoReuse
+	plan.Cells, run.Partial, err = p.Expand(archs, start.Request)
+	return run, plan, err
+}
+
+// PlanFor is Plan with the architectures that a store's workers have had.
+func (p *Project) PlanFor(store *results.Store, start Start) (results.Run, results.Plan, error) {
+	archs, err := store.Archs()
+	if err != nil {
+		return results.Run{}, results.Plan{}, err
+	}
+	return p.Plan(archs, start)
+}
+
+func (p *Project) channels(origin results.Origin) (channels []string, err error) {
+	for _, channel := range p.Recipe.Channels {
+		if strings.HasPrefix(channel, ".") {
+			if origin != results.OriginLocal {
+				return nil, badinput.Errorf("%s: workers cannot see the channel %s; give its URL, or a full path that every worker has", p.File, channel)
+			}
+			if channel, err = filepath.Abs(filepath.Join(filepath.Dir(p.File), channel)); err != nil {
+				return nil, err
+			}
+		}
+		channels = append(channels, channel)
+	}
+	return channels, nil
+}
+
+// Pack archives the folder of a project that was loaded, less the paths in leaveOut.
+func (p *Project) Pack(ctx context.Context, leaveOut []string, w io.Writer) (digest string, err error) {
+	digest, err = source.Pack(ctx, filepath.Dir(p.File), leaveOut, w)
+	if tooLarge := new(source.TooLargeError); errors.As(err, &tooLarge) {
+		err = badinput.Mark(tooLarge)
+	}
+	return digest, err
+}
+
+// AddSource stores that archive for a plan, if the matrix has commands to run in it.
+func (p *Project) AddSource(ctx context.Context, store *results.Store, plan *results.Plan, leaveOut ...string) (err error) {
+	if p.Test.HasCommands() {
+		plan.Source, err = store.AddSource(func(w io.Writer) (err error) {
+			plan.SourceDigest, err = p.Pack(ctx, append([]string{store.Dir()}, leaveOut...), w)
+			return err
+		})
+	}
+	return err
+}

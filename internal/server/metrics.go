@@ -1,0 +1,126 @@
+package server
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/results"
+	"github.com/gpumatrix/gpumatrix/scheduler"
+	"github.com/gpumatrix/gpumatrix/scheduler/trigger"
+)
+
+// sample is the metrics at one scrape. docs/operations.md lists them.
+type sample struct{ all []prometheus.Collector }
+
+func (m *sample) gauge(name, help string, labels ...string) *prometheus.GaugeVec {
+	gauge := prometheus.NewGaugeVec(prometheus.GaugeOpts{Namespace: "gpumatrix", Name: name, Help: help}, labels)
+	m.all = append(m.all, gauge)
+	return gauge
+}
+
+func (m *sample) counter(name, help string, labels ...string) *prometheus.CounterVec {
+	counter := prometheus.NewCounterVec(prometheus.CounterOpts{Namespace: "gpumatrix", Name: name, Help: help}, labels)
+	m.all = append(m.all, counter)
+	return counter
+}
+
+// metrics reads the scheduler and the store at each scrape, so that nothing is counted twice over.
+type metrics struct{ *server }
+
+func (metrics) Describe(chan<- *prometheus.Desc) {}
+
+func (s metrics) Collect(out chan<- prometheus.Metric) {
+	var m sample
+	status, err := s.scheduler.Status()
+	if err == nil {
+		m.addWork(status)
+		m.addWorkers(status.Workers)
+		err = m.addProjects(s.server)
+	}
+	if err != nil {
+		out <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err)
+	}
+	for _, collector := range m.all {
+		collector.Collect(out)
+	}
+}
+
+func (m *sample) addWork(status scheduler.Status) {
+	m.gauge("runs_open", "Runs that have not ended.").WithLabelValues().Set(float64(len(status.Runs)))
+	queued := m.gauge("tasks_queued", "Tasks that wait for a slot.", "kind", "hardware")
+	running := m.gauge("tasks_running", "Tasks that a worker holds.").WithLabelValues()
+	unserved := m.gauge("cells_without_worker", "Cells that no worker can test.", "hardware")
+	for _, run := range status.Runs {
+		running.Add(float64(len(run.Running)))
+		for _, q := range run.Queued {
+			queued.WithLabelValues(string(q.Kind), q.Hardware).Add(float64(q.Tasks))
+		}
+		for _, wait := range run.Waits {
+			unserved.WithLabelValues(wait.Hardware).Add(float64(wait.Cells))
+		}
+	}
+	settled := m.counter("cells_settled_total", "Cells that have come to a verdict.", "verdict")
+	for _, verdict := range matrix.Verdicts() {
+		settled.WithLabelValues(string(verdict)).Add(float64(status.Totals.Settled[verdict]))
+	}
+	m.counter("leases_lost_total", "Tasks whose worker died or went silent.").WithLabelValues().Add(float64(status.Totals.LostLeases))
+}
+
+func (m *sample) addWorkers(workers []scheduler.WorkerStatus) {
+	states := m.gauge("workers", "Workers that have been heard from lately.", "state")
+	ready, draining := states.WithLabelValues("ready"), states.WithLabelValues("draining")
+	gpus := m.gauge("gpus", "The workers' GPUs.", "arch", "state")
+	faulty := m.gauge("workers_with_gpu_fault", "Workers with a sick GPU or driver.").WithLabelValues()
+	for _, w := range workers {
+		if w.Draining {
+			draining.Inc()
+		} else {
+			ready.Inc()
+		}
+		for _, gpu := range w.GPUs {
+			gpus.WithLabelValues(gpu.Arch, "well").Inc()
+		}
+		for _, gpu := range w.Aside {
+			gpus.WithLabelValues(gpu.Arch, "aside").Inc()
+		}
+		if len(w.Aside) > 0 || w.GPUFault != "" {
+			faulty.Inc()
+		}
+	}
+}
+
+func (m *sample) addProjects(s *server) error {
+	ended := m.gauge("project_last_run_timestamp_seconds", "When the newest run that fed a project's table ended.", "project")
+	passed := m.gauge("project_gate_passed", "Whether that run passed its gate.", "project")
+	cells := m.gauge("project_cells", "That run's cells.", "project", "verdict")
+	due := m.gauge("project_next_nightly_timestamp_seconds", "When a project's next nightly run is due.", "project")
+	fault := m.gauge("project_fault", "Whether something keeps a project's nightly run from starting.", "project")
+	for name := range s.projects {
+		night, err := trigger.Nights(s.store).Get(name)
+		if err != nil {
+			return err
+		}
+		if fault.WithLabelValues(name).Set(oneIf(night.Fault != "")); !night.Due.IsZero() {
+			due.WithLabelValues(name).Set(float64(night.Due.Unix()))
+		}
+		newest, err := s.store.Runs(1, func(run results.Run) bool { return run.Table == name && run.Ended() })
+		if err != nil {
+			return err
+		}
+		for _, run := range newest {
+			ended.WithLabelValues(name).Set(float64(run.EndedAt.Unix()))
+			passed.WithLabelValues(name).Set(oneIf(run.Decision.Passed()))
+			for _, verdict := range matrix.Verdicts() {
+				cells.WithLabelValues(name, string(verdict)).Set(float64(run.Counts[verdict]))
+			}
+		}
+	}
+	return nil
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}

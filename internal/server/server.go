@@ -1,0 +1,168 @@
+// Package server wires a fleet's one server: the store, NATS, the scheduler, the triggers
+// of its projects, and what looks after them.
+//
+// It listens on loopback unless it is told otherwise, and admits no one without credentials.
+// It can be killed at any moment, and goes on from its store.
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/gpumatrix/gpumatrix/internal/access"
+	"github.com/gpumatrix/gpumatrix/internal/badinput"
+	"github.com/gpumatrix/gpumatrix/internal/bus"
+	"github.com/gpumatrix/gpumatrix/internal/control"
+	"github.com/gpumatrix/gpumatrix/internal/project"
+	"github.com/gpumatrix/gpumatrix/results"
+	"github.com/gpumatrix/gpumatrix/scheduler"
+	"github.com/gpumatrix/gpumatrix/scheduler/trigger"
+)
+
+const (
+	// recheckInterval is for credentials that were removed with no word to the server.
+	recheckInterval = time.Second
+	pruneInterval   = 6 * time.Hour
+)
+
+// Config is how a server is started.
+type Config struct {
+	Settings
+	State string
+	// Listen is where the embedded NATS server listens, unless NATS names a cluster to use.
+	Listen *net.TCPAddr
+	NATS   access.Options
+	// HTTP may be nil.
+	HTTP      net.Listener
+	Scheduler scheduler.Config
+	// Keep is how long a run that has ended is kept.
+	Keep time.Duration
+}
+
+type server struct {
+	Config
+	log      zerolog.Logger
+	store    *results.Store
+	registry access.Registry
+	// embedded has no door if there is a cluster. Workers and clients are reached over link.
+	embedded  *bus.Server
+	link      *bus.Link
+	scheduler *scheduler.Scheduler
+	desk      *control.Desk
+	projects  map[string]trigger.Project
+}
+
+// Run serves until ctx ends, or something fails that a restart may mend.
+func Run(ctx context.Context, config Config, log zerolog.Logger) (err error) {
+	s := &server{Config: config, log: log, registry: access.In(config.State), projects: map[string]trigger.Project{}}
+	if s.store, err = control.Take(ctx, results.OpenChecked, s.State, log); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.store.Close()) }()
+	s.addProjects()
+	if err := s.startNATS(ctx); err != nil {
+		return err
+	}
+	defer s.embedded.Close()
+	own, err := s.embedded.Connect()
+	if err != nil {
+		return err
+	}
+	defer own.Close()
+	if s.link = own; s.onCluster() {
+		if s.link, err = s.joinCluster(ctx); err != nil {
+			return err
+		}
+		defer s.link.Close()
+	}
+	if s.scheduler, err = scheduler.New(config.Scheduler, s.store, s.link, log); err != nil {
+		return err
+	}
+	s.desk = &control.Desk{Store: s.store, Scheduler: s.scheduler, Fleet: s}
+	return s.serve(ctx, own)
+}
+
+func (s *server) serve(ctx context.Context, own *bus.Link) error {
+	services, ctx := errgroup.WithContext(ctx)
+	start := func(service func(context.Context) error) {
+		services.Go(func() error {
+			if err := service(ctx); !errors.Is(err, scheduler.ErrStopped) { // The scheduler tells why.
+				return err
+			}
+			return nil
+		})
+	}
+	start(s.scheduler.Run)
+	start(func(ctx context.Context) error { return s.desk.Hold(ctx, s.embedded, own) })
+	if s.onCluster() {
+		start(s.stayOnCluster)
+	} else {
+		start(every(recheckInterval, s.Recheck))
+	}
+	start(every(pruneInterval, s.prune))
+	if s.HTTP != nil {
+		start(s.serveHTTP)
+	}
+	for name, p := range s.projects {
+		start(trigger.Nightly{Name: name, Project: p, Store: s.store, Log: s.log}.Run)
+	}
+	s.log.Info().Msg("the server is ready")
+	return services.Wait()
+}
+
+func every(interval time.Duration, do func() error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		for {
+			if err := do(); err != nil || !bus.Pause(ctx, interval) {
+				return err
+			}
+		}
+	}
+}
+
+func (s *server) prune() error {
+	removed, err := s.store.Prune(time.Now().Add(-s.Keep))
+	if err != nil {
+		s.log.Error().Err(err).Msg("old runs could not be removed")
+	} else if removed > 0 {
+		s.log.Info().Int("runs", removed).Msg("removed old runs")
+	}
+	return nil
+}
+
+func (s *server) addProjects() {
+	for _, p := range s.Projects {
+		s.projects[p.Name] = trigger.Folder{Name: p.Name, File: p.Matrix, Secrets: []string{s.NATS.File}, Store: s.store, Submit: s.Submit}
+	}
+}
+
+// Submit implements control.Fleet.
+func (s *server) Submit(run results.Run, plan results.Plan) (uint64, error) {
+	// Each task carries these, beside its lock.
+	if settings, _ := json.Marshal(run); len(settings) > s.link.MaxPayload()/2 {
+		s.store.RemoveSource(plan.Source)
+		return 0, badinput.Errorf("the matrix's test and environment take %d bytes, which is too many for this NATS; move some into files", len(settings))
+	}
+	return s.scheduler.Submit(run, plan)
+}
+
+// StartProject implements control.Fleet.
+func (s *server) StartProject(ctx context.Context, name string, start project.Start) (uint64, error) {
+	if p := s.projects[name]; p != nil {
+		return p.Start(ctx, start)
+	}
+	known := "none"
+	if len(s.projects) > 0 {
+		known = strings.Join(slices.Sorted(maps.Keys(s.projects)), ", ")
+	}
+	return 0, badinput.Errorf("the server has no project %q; its settings name %s", name, known)
+}

@@ -1,0 +1,136 @@
+package results
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/gpumatrix/gpumatrix/internal/source"
+)
+
+// AccessDir is the part of a state folder that says who may connect to its server.
+const AccessDir = "access"
+
+// Backup writes the database as it is at one moment, the logs and AccessDir, as a .tar.gz.
+// It holds up a commit that must grow the database, so w should be a local file.
+func (s *Store) Backup(w io.Writer) error {
+	if err := s.Check(); err != nil {
+		return err
+	}
+	packed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // The level is valid.
+	archive := tar.NewWriter(packed)
+	header := func(name string, size int64) error {
+		return archive.WriteHeader(&tar.Header{Name: name, Size: size, Mode: 0o600, ModTime: time.Now()})
+	}
+	err := s.view(func(tx *bolt.Tx) error {
+		if err := header(databaseFile, tx.Size()); err != nil {
+			return err
+		}
+		_, err := tx.WriteTo(archive)
+		return err
+	})
+	state := os.DirFS(s.dir)
+	for _, dir := range []string{AccessDir, logsDir} {
+		err = errors.Join(err, fs.WalkDir(state, dir, func(name string, entry fs.DirEntry, err error) error {
+			var data []byte
+			if err == nil && entry.Type().IsRegular() {
+				if data, err = fs.ReadFile(state, name); err == nil {
+					err = header(name, int64(len(data)))
+				}
+			}
+			if errors.Is(err, fs.ErrNotExist) {
+				return nil // It has been pruned or revoked meanwhile.
+			}
+			if err == nil && len(data) > 0 {
+				_, err = archive.Write(data)
+			}
+			return err
+		}))
+	}
+	return errors.Join(err, archive.Close(), packed.Close())
+}
+
+// ErrNotEmpty means that a backup was to be restored over something.
+var ErrNotEmpty = errors.New("is not empty")
+
+// ErrBadBackup means that a file is no backup, or not a whole one.
+var ErrBadBackup = errors.New("it is not a whole gpumatrix backup")
+
+// Restore fills an empty state folder from a backup. The runs that were open are
+// marked as cancelled. If it fails, the folder is empty again.
+func Restore(ctx context.Context, backup io.Reader, dir string) (err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if entry.Name() != "lost+found" { // A volume of its own has one.
+			return fmt.Errorf("%s %w", dir, ErrNotEmpty)
+		}
+	}
+	draft := filepath.Join(dir, "restoring")
+	defer func() { err = errors.Join(err, os.RemoveAll(draft)) }()
+	if err := errors.Join(os.Mkdir(draft, 0o700), unpackBackup(backup, draft)); err != nil {
+		return err
+	}
+	store, err := OpenChecked(ctx, draft, func() {})
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(store.cancelOpenRuns(), store.Close()); err != nil {
+		return err
+	}
+	// The database goes last, so that a folder that has it has all.
+	for _, name := range []string{AccessDir, logsDir, databaseFile} {
+		if err := os.Rename(filepath.Join(draft, name), filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return ignoreInGit(dir)
+}
+
+func unpackBackup(backup io.Reader, dir string) error {
+	unpacked, err := gzip.NewReader(backup)
+	if err == nil {
+		err = source.Unpack(unpacked, dir)
+	}
+	if err == nil {
+		_, err = io.Copy(io.Discard, unpacked) // The checksum comes last.
+	}
+	if errors.As(err, new(*fs.PathError)) {
+		return err
+	}
+	if _, missing := os.Stat(filepath.Join(dir, databaseFile)); err == nil && missing != nil {
+		err = errors.New("it holds no database")
+	}
+	if err != nil {
+		return fmt.Errorf("%w (%w)", ErrBadBackup, err)
+	}
+	return nil
+}
+
+func (s *Store) cancelOpenRuns() error {
+	runs, err := s.OpenRuns()
+	if err != nil {
+		return err
+	}
+	return s.update(func(tx *bolt.Tx) (err error) {
+		for _, open := range runs {
+			open.Run.Cancelled = true
+			err = errors.Join(err, put(tx.Bucket(runsBucket), number(open.Run.ID), open.Run))
+		}
+		return err
+	})
+}

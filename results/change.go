@@ -1,0 +1,76 @@
+package results
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/results/table"
+)
+
+// mostPeriods is how far back a cell's history goes.
+const mostPeriods = 10
+
+// conditions is what a result was had under, for a later one to be compared with.
+type conditions struct {
+	At     time.Time `json:"at"`
+	Lock   string    `json:"lock,omitempty"`
+	Driver string    `json:"driver,omitempty"`
+	Commit string    `json:"commit,omitempty"`
+}
+
+func conditionsOf(result matrix.Result) *conditions {
+	return &conditions{result.CheckedAt, result.Lock, result.Driver, result.Commit}
+}
+
+func (e Entry) lastPass() *conditions {
+	if e.Standing.Verdict == matrix.Pass {
+		return conditionsOf(e.Standing.Result)
+	}
+	return e.LastPass
+}
+
+// remembering returns the entry's history, with a result that has just come to stand.
+func (e Entry) remembering(next matrix.Result) []matrix.Period {
+	history := e.History
+	if len(history) == 0 && !e.Standing.Verdict.SaysNothing() {
+		history = []matrix.Period{{Verdict: e.Standing.Verdict, Cause: e.Standing.Cause, Since: e.Standing.CheckedAt}}
+	}
+	if next.Verdict.SaysNothing() || next.Verdict == e.Standing.Verdict && next.Cause == e.Standing.Cause {
+		return history
+	}
+	history = append(slices.Clip(history), matrix.Period{Verdict: next.Verdict, Cause: next.Cause, Since: next.CheckedAt})
+	return history[max(0, len(history)-mostPeriods):]
+}
+
+// compare sets a result's baseline, and says whether the cell broke or mended.
+func (c *commit) compare(entry Entry, result *matrix.Result) error {
+	standing := entry.Standing.Result
+	if result.Baseline = standing.Verdict; standing.Verdict == result.Verdict || table.Keeps(standing, *result) {
+		return nil
+	}
+	kind, before := matrix.Broke, entry.lastPass()
+	switch {
+	case result.Verdict == matrix.Pass && (standing.Verdict == matrix.Fail || standing.Verdict == matrix.Unavailable && before != nil):
+		kind, before = matrix.Mended, conditionsOf(standing)
+	case before != nil && (result.Verdict == matrix.Fail || standing.Verdict == matrix.Pass):
+	default:
+		return nil
+	}
+	result.Change = &matrix.Change{Kind: kind, Since: before.At}
+	for _, d := range []matrix.Difference{
+		{Name: "driver", From: before.Driver, To: result.Driver}, {Name: "commit", From: before.Commit, To: result.Commit},
+	} {
+		if d.From != "" && d.To != "" && d.From != d.To {
+			result.Change.Differences = append(result.Change.Differences, d)
+		}
+	}
+	if before.Lock == "" || result.Lock == "" || before.Lock == result.Lock {
+		return nil
+	}
+	from, fromErr := readLock(c.tx, before.Lock)
+	to, toErr := readLock(c.tx, result.Lock)
+	result.Change.Differences = append(result.Change.Differences, matrix.Differences(from, to)...)
+	return cmp.Or(fromErr, toErr)
+}

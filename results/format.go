@@ -1,0 +1,112 @@
+package results
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// format is the version of what is stored. docs/architecture.md describes it.
+// Changing it takes a migration, and a test that opens the old one.
+const format = 2
+
+// migrations[i] makes format i+1 of format i.
+var migrations = [format]func(*bolt.Tx) error{toFormatOne, toFormatTwo}
+
+var (
+	metaBucket = []byte("meta")
+	runsBucket = []byte("runs")
+	// Plans lie apart from tasks, or each change to a task would write its run's whole plan again.
+	plansBucket   = []byte("plans")
+	tasksBucket   = []byte("tasks")
+	resultsBucket = []byte("results")
+	locksBucket   = []byte("locks")
+	tablesBucket  = []byte("tables")
+	archsBucket   = []byte("archs")
+	memoryBucket  = []byte("memory")
+	keysBucket    = []byte("keys")
+	lockUseBucket = []byte("lock-use")
+	notesBucket   = []byte("notes")
+
+	formatKey = []byte("format")
+	// Within a table's bucket.
+	headKey, cellsBucket = []byte("head"), []byte("cells")
+)
+
+func createBuckets(tx *bolt.Tx, names ...[]byte) error {
+	for _, name := range names {
+		if _, err := tx.CreateBucket(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func toFormatOne(tx *bolt.Tx) error {
+	return createBuckets(tx, metaBucket, runsBucket, plansBucket, tasksBucket, resultsBucket, locksBucket, tablesBucket, archsBucket, memoryBucket)
+}
+
+func toFormatTwo(tx *bolt.Tx) error {
+	if err := createBuckets(tx, keysBucket, lockUseBucket, notesBucket); err != nil {
+		return err
+	}
+	runs := tx.Bucket(runsBucket)
+	for id := uint64(1); id <= runs.Sequence(); id++ {
+		run, err := readRun(tx, id)
+		if err == nil {
+			err = sumUp(tx, &run)
+		}
+		if err != nil {
+			return err
+		}
+		run.Origin = OriginLocal
+		if err := put(runs, number(id), run); err != nil {
+			return err
+		}
+	}
+	return tx.Bucket(locksBucket).ForEach(func(id, _ []byte) error { return tx.Bucket(lockUseBucket).Put(id, number(runs.Sequence())) })
+}
+
+func migrate(tx *bolt.Tx, from int) error {
+	for _, step := range migrations[from:] {
+		if err := step(tx); err != nil {
+			return err
+		}
+	}
+	return tx.Bucket(metaBucket).Put(formatKey, []byte(strconv.Itoa(format)))
+}
+
+// storedFormat refuses one that this gpumatrix cannot read.
+func (s *Store) storedFormat() (found int, err error) {
+	err = s.view(func(tx *bolt.Tx) error {
+		meta := tx.Bucket(metaBucket)
+		if meta == nil {
+			return s.damaged("it has no format version")
+		}
+		text := string(meta.Get(formatKey))
+		if found, err = strconv.Atoi(text); err != nil || found < 1 || found > format {
+			return fmt.Errorf("%s has format %q, and this gpumatrix reads up to format %d; use a newer gpumatrix", s.path(), text, format)
+		}
+		return nil
+	})
+	return found, err
+}
+
+// create builds the database under another name, because a half-made one would not open.
+func create(path string) error {
+	draft := path + ".new"
+	if err := os.RemoveAll(draft); err != nil {
+		return err
+	}
+	db, err := bolt.Open(draft, 0o600, nil)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(db.Update(func(tx *bolt.Tx) error { return migrate(tx, 0) }), db.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft, path)
+}

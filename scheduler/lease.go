@@ -1,0 +1,153 @@
+package scheduler
+
+import (
+	"time"
+
+	"github.com/gpumatrix/gpumatrix/internal/bus"
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/results"
+)
+
+// longestLockID bounds what a worker may give as one, since it becomes a key in the store.
+const longestLockID = 64
+
+func (b *board) hold(t *task, duration time.Duration) {
+	b.leased[t.Holder] = t
+	t.deadline = b.uptime + duration
+}
+
+func (b *board) release(t *task) {
+	if b.leased[t.Holder] == t {
+		delete(b.leased, t.Holder)
+	}
+	t.Holder, t.accepted, t.activity = slotID{}, false, bus.Activity{}
+}
+
+// current reports whether an ask is its slot's newest. A link that was cut may deliver an old one late.
+func (b *board) current(slot slotID, ask bus.Ask) bool {
+	w, t := b.workers[slot.Worker], b.leased[slot]
+	if w != nil && ask.Turn < w.turns[slot.Slot] || t != nil && ask.Turn < t.Turn {
+		return false
+	}
+	if w != nil {
+		w.turns[slot.Slot] = ask.Turn
+	}
+	return true
+}
+
+// lease gives an idle slot a task, or nil.
+func (b *board) lease(slot slotID, ask bus.Ask) *bus.Task {
+	t := b.leased[slot]
+	if t != nil && t.Turn == ask.Turn {
+		return b.describe(t) // The first answer was lost.
+	}
+	if t != nil {
+		b.requeue(t) // The slot has gone on without it.
+	}
+	w := b.workers[slot.Worker]
+	if w == nil || ask.Last {
+		return nil
+	}
+	if t = b.next(w, ask.GPU); t == nil {
+		return nil
+	}
+	b.dequeue(t)
+	t.Attempt++
+	t.Holder, t.Turn, t.GPU, t.Setting = slot, ask.Turn, w.gpu(ask.GPU), w.setting(t.kind, w.gpu(ask.GPU))
+	b.hold(t, b.config.Lease/4)
+	b.save(t)
+	if w.take(t); t.kind == bus.KindPrepare {
+		w.prepared = append(w.prepared, t)
+	}
+	return b.describe(t)
+}
+
+func (t *task) lease() bus.Lease {
+	return bus.Lease{Task: t.id, Attempt: t.Attempt, Slot: t.Holder.Slot, Turn: t.Turn}
+}
+
+func (b *board) describe(t *task) *bus.Task {
+	e := t.environment()
+	// A run's ID would not do, since a worker may outlive the state folder that gave it.
+	message := &bus.Task{Lease: t.lease(), Kind: t.kind, Run: uint64(t.run.Run.CreatedAt.UnixNano()), Environment: e.Environment, Lock: e.lock, GPU: t.GPU}
+	switch t.kind {
+	case bus.KindResolve:
+		message.NewestCUDA = b.newestCUDA(e)
+	case bus.KindPrepare:
+		message.Test.Env, message.InstallOnly = t.run.Run.Test.Env, e.recalled
+	case bus.KindTest:
+		message.Cell, message.Test, message.Source = t.cell.Cell, t.run.Run.Test, t.run.Plan.Source
+		// A retry takes nothing on trust. Nor does a cell whose whole pass came only after it was queued.
+		if passed := b.recallPasses(t.run, e, t.cell, t.Setting); t.Tries == 0 && passed.whole(t.run, e) == nil {
+			message.CommandPassed = passed.command != nil
+			if passed.probe != nil {
+				message.ProbePassed = passed.probe.Pass
+			}
+		}
+	}
+	return message
+}
+
+// held returns the task of a lease, if that lease is current and the worker's own.
+func (b *board) held(worker bus.WorkerID, lease bus.Lease) *task {
+	if t := b.leased[slotID{worker, lease.Slot}]; t != nil && t.lease() == lease {
+		return t
+	}
+	return nil
+}
+
+// renew extends a lease. It returns nil if the worker no longer has it.
+func (b *board) renew(worker bus.WorkerID, lease bus.Lease) *task {
+	t := b.held(worker, lease)
+	if t != nil {
+		t.accepted, t.deadline = true, b.uptime+b.config.Lease
+	}
+	return t
+}
+
+// report ends a lease. It returns the name to store the log under, if there is one to store.
+func (b *board) report(worker bus.WorkerID, report bus.Report) (logName string) {
+	t := b.held(worker, report.Lease)
+	if t == nil {
+		return ""
+	}
+	if report.Unfit {
+		b.requeue(t)
+		return ""
+	}
+	if len(report.Log) > 0 {
+		logName = results.LogName(t.run.Run.ID, t.id, t.Attempt)
+		t.Logs = append(t.Logs, logName)
+	}
+	if !t.couldFind(report.Finding) {
+		report.Finding = bus.Finding{Outcome: matrix.Error.Because(matrix.CauseUnknown, "the worker's report does not fit its task")}
+	}
+	b.remember(t, report.Finding)
+	b.endTry(t, report.Finding)
+	return logName
+}
+
+// couldFind keeps a worker from giving a pass, or a fail, for hardware that it was not asked to use.
+func (t *task) couldFind(finding bus.Finding) bool {
+	verdict, fault := finding.Outcome.Verdict, finding.Findings.Fault
+	switch {
+	case len(finding.Lock.ID) > longestLockID || fault.Ran || fault.Verdict != "" && fault.Verdict != matrix.Fail:
+		return false
+	case verdict == matrix.Pass || verdict == matrix.Fail:
+		return t.kind == bus.KindTest
+	case verdict == "":
+		return t.kind != bus.KindTest && (t.kind != bus.KindResolve || finding.Lock.ID != "")
+	}
+	return verdict == matrix.Unavailable || verdict == matrix.Unverified || verdict == matrix.Error
+}
+
+// lose ends a lease whose worker has gone silent.
+func (b *board) lose(t *task) {
+	if !t.accepted {
+		b.requeue(t) // It never started, so it costs no try.
+		return
+	}
+	b.totals.LostLeases++
+	b.event(Event{Worker: t.Holder.Worker, Run: t.run.Run.ID, What: "was lost while " + t.String(), Bad: true})
+	b.endTry(t, bus.Finding{Outcome: matrix.Error.Because(matrix.CauseWorkerLost, "the worker stopped answering")})
+}

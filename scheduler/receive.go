@@ -1,0 +1,102 @@
+package scheduler
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/gpumatrix/gpumatrix/internal/bus"
+)
+
+// idleSlot is an Ask that waits for a task.
+type idleSlot struct {
+	request *nats.Msg
+	ask     bus.Ask
+	until   time.Duration
+}
+
+// receive runs on the subscription's goroutine, and so keeps each worker's messages in their order.
+func (s *Scheduler) receive(speaker string, verb bus.Verb, request *nats.Msg) {
+	switch worker := bus.WorkerID(speaker); verb {
+	case bus.VerbHeartbeat:
+		handle(s, request, func(beat bus.Heartbeat) { s.heartbeat(worker, beat, request) })
+	case bus.VerbAsk:
+		handle(s, request, func(ask bus.Ask) { s.ask(slotID{worker, ask.Slot}, ask, request) })
+	case bus.VerbAccept:
+		handle(s, request, func(lease bus.Lease) { s.board.renew(worker, lease) })
+	case bus.VerbSource:
+		handle(s, request, func(wanted bus.SourceRequest) { s.sendSource(worker, wanted, request) })
+	case bus.VerbActivity:
+		handle(s, request, func(activity bus.Activity) {
+			if t := s.board.tasks[activity.Task]; t != nil && t.Holder.Worker == worker {
+				t.activity = activity
+			}
+		})
+	default:
+		bus.Answer(request, nil, fmt.Errorf("a worker cannot ask for %q", verb))
+	}
+}
+
+// handle decodes a request, and queues its step for Run.
+func handle[T any](s *Scheduler, request *nats.Msg, step func(T)) {
+	var message T
+	if err := json.Unmarshal(request.Data, &message); err != nil {
+		bus.Answer(request, nil, err)
+		return
+	}
+	s.queue(func() { step(message) })
+}
+
+func (s *Scheduler) answerAfterCommit(request *nats.Msg, value any) {
+	s.afterCommit = append(s.afterCommit, func() { bus.Answer(request, value, nil) })
+}
+
+func (s *Scheduler) heartbeat(worker bus.WorkerID, beat bus.Heartbeat, request *nats.Msg) {
+	if beat.Protocol != bus.Protocol {
+		bus.Answer(request, nil, fmt.Errorf("the server speaks protocol %d, and this worker %d; run the same gpumatrix on both", bus.Protocol, beat.Protocol))
+		return
+	}
+	reply := s.board.heartbeat(worker, beat)
+	reply.Epoch = s.epoch
+	s.answerAfterCommit(request, reply)
+}
+
+func (s *Scheduler) ask(slot slotID, ask bus.Ask, request *nats.Msg) {
+	if !s.board.current(slot, ask) {
+		s.answerAfterCommit(request, nil)
+		return
+	}
+	if ask.Done != nil {
+		if logName := s.board.report(slot.Worker, *ask.Done); logName != "" && s.logFault == nil {
+			s.logFault = s.store.WriteLog(logName, ask.Done.Log)
+		}
+		ask.Done, request.Data = nil, nil
+	}
+	s.idle[slot] = &idleSlot{request, ask, s.board.uptime + bus.LongestWait}
+}
+
+func (s *Scheduler) serveIdleSlots() {
+	for slot, idle := range s.idle {
+		if task := s.board.lease(slot, idle.ask); task != nil || idle.ask.Last || s.board.uptime >= idle.until {
+			delete(s.idle, slot)
+			s.answerAfterCommit(idle.request, task)
+		}
+	}
+}
+
+// sendSource gives a run's folder only to a worker that holds one of its tests.
+func (s *Scheduler) sendSource(worker bus.WorkerID, wanted bus.SourceRequest, request *nats.Msg) {
+	t := s.board.held(worker, wanted.Lease)
+	if t == nil || t.kind != bus.KindTest {
+		bus.Answer(request, nil, errors.New("the worker does not hold that test"))
+		return
+	}
+	name := t.run.Plan.Source
+	go func() {
+		data, err := s.store.ReadSource(name, wanted.Offset, bus.ChunkSize)
+		bus.Answer(request, data, err)
+	}()
+}

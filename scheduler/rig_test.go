@@ -1,0 +1,160 @@
+package scheduler
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/gpumatrix/gpumatrix/internal/bus"
+	"github.com/gpumatrix/gpumatrix/internal/testbed"
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/results"
+)
+
+const leaseTime = time.Minute
+
+// rig drives a board by hand, over a real store.
+type rig struct {
+	*board
+	t     testing.TB
+	store *results.Store
+	turn  uint64
+}
+
+func openStore(t testing.TB) *results.Store {
+	store, err := results.Open(t.Context(), t.TempDir(), nil)
+	testbed.Must(t, err)
+	t.Cleanup(func() { testbed.Must(t, store.Close()) })
+	return store
+}
+
+// newRig's board has been up for long enough that its workers would have come.
+func newRig(t testing.TB, config Config) *rig {
+	config.Lease = leaseTime
+	store := openStore(t)
+	r := &rig{board: newBoard(config, time.Now, store.Recall), t: t, store: store}
+	r.advance(leaseTime)
+	return r
+}
+
+func planOf(t testing.TB, text string) (results.Run, results.Plan) {
+	m, err := matrix.Parse("m.yaml", []byte(text))
+	testbed.Must(t, err)
+	cells, err := m.Cells(nil)
+	testbed.Must(t, err)
+	return results.Run{Origin: results.OriginFolder, Recipe: m.Recipe, Test: m.Test, Platform: matrix.LinuxAMD64}, results.Plan{Cells: cells}
+}
+
+func (r *rig) submits(text string) { r.submit(planOf(r.t, text)) }
+
+func (r *rig) submitsAs(origin results.Origin, text string) {
+	run, plan := planOf(r.t, text)
+	run.Origin = origin
+	r.submit(run, plan)
+}
+
+func idOf(worker string) bus.WorkerID { return bus.NewWorkerID(worker, "host", "1") }
+
+func beatOf(archs ...string) bus.Heartbeat {
+	beat := bus.Heartbeat{Protocol: bus.Protocol, Machine: bus.Machine{Platform: matrix.LinuxAMD64}}
+	for _, arch := range archs {
+		beat.Machine.GPUs = append(beat.Machine.GPUs, bus.GPU{UUID: arch, Arch: arch, Driver: "580.1"})
+	}
+	return beat
+}
+
+func (r *rig) joins(worker string, archs ...string) { r.heartbeat(idOf(worker), beatOf(archs...)) }
+
+func (r *rig) commit() { testbed.Must(r.t, r.store.Commit(r.takeBatch())) }
+
+// asks leases a task. A slot named for an architecture has that GPU.
+func (r *rig) asks(worker, slot string) *bus.Task {
+	r.turn++
+	ask := bus.Ask{Slot: slot, Turn: r.turn}
+	if strings.HasPrefix(slot, "sm_") {
+		ask.GPU = slot
+	}
+	return r.lease(slotID{idOf(worker), slot}, ask)
+}
+
+// takes leases and accepts a task.
+func (r *rig) takes(worker, slot string) *bus.Task {
+	task := r.asks(worker, slot)
+	if task != nil {
+		r.renew(idOf(worker), task.Lease)
+	}
+	return task
+}
+
+// wellDone is what a worker finds when nothing goes wrong.
+func wellDone(task *bus.Task) bus.Finding {
+	switch task.Kind {
+	case bus.KindLatest:
+		return bus.Finding{Latest: "9"}
+	case bus.KindResolve:
+		lock := matrix.Lock{ID: task.Environment.Key(), Resolved: task.Environment.Pins()}
+		if task.Environment.Framework != "" {
+			lock.Packages = []matrix.Package{{Name: task.Environment.Framework, Size: 1e9}}
+		}
+		return bus.Finding{Lock: lock}
+	case bus.KindTest:
+		return bus.Finding{Outcome: matrix.Outcome{Verdict: matrix.Pass}}
+	}
+	return bus.Finding{}
+}
+
+// reports tells whether the report counted.
+func (r *rig) reports(worker string, task *bus.Task, finding bus.Finding) bool {
+	return r.report(idOf(worker), bus.Report{Lease: task.Lease, Finding: finding, Log: []byte("log")}) != ""
+}
+
+// does has a worker do a slot's tasks well until there are none, and lists their kinds.
+func (r *rig) does(worker, slot string) (kinds []bus.Kind) {
+	for task := r.takes(worker, slot); task != nil; task = r.takes(worker, slot) {
+		kinds = append(kinds, task.Kind)
+		r.reports(worker, task, wellDone(task))
+	}
+	return kinds
+}
+
+func (r *rig) works(slot string) []bus.Kind { return r.does("w", slot) }
+
+// firstTest brings a run of one cell to the point where a worker holds its test.
+func (r *rig) firstTest(worker string) *bus.Task {
+	r.joins(worker)
+	r.submits("arch: cpu\ntest: {run: x}")
+	task := r.takes(worker, "cpu")
+	r.reports(worker, task, wellDone(task))
+	return r.takes(worker, "cpu")
+}
+
+func (r *rig) settled() []matrix.Result {
+	r.commit()
+	settled, err := r.store.Results(1, 0, math.MaxInt)
+	testbed.Must(r.t, err)
+	slices.SortFunc(settled, func(a, b matrix.Result) int { return matrix.CompareIDs(a.ID, b.ID) })
+	return settled
+}
+
+func (r *rig) hasSettled(want ...string) {
+	r.t.Helper()
+	var got []string
+	for _, result := range r.settled() {
+		got = append(got, strings.TrimSpace(fmt.Sprint(result.ID, " ", result.Verdict, " ", result.Cause)))
+	}
+	if !slices.Equal(got, want) {
+		r.t.Errorf("settled %q, want %q", got, want)
+	}
+}
+
+// restart loses all that has not been committed.
+func (r *rig) restart() {
+	s := &Scheduler{store: r.store, log: zerolog.Nop(), board: newBoard(r.config, r.clock, r.recall)}
+	testbed.Must(r.t, s.resume())
+	r.board = s.board
+}

@@ -1,0 +1,145 @@
+package scheduler
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/gpumatrix/gpumatrix/internal/bus"
+	"github.com/gpumatrix/gpumatrix/matrix"
+)
+
+// Status is what is going on just now.
+type Status struct {
+	Runs    map[uint64]RunStatus
+	Workers []WorkerStatus
+	Totals  Totals
+}
+
+// Totals count from the scheduler's start.
+type Totals struct {
+	Settled    map[matrix.Verdict]int
+	LostLeases int
+}
+
+// RunStatus is how far an open run has come.
+type RunStatus struct {
+	Counts  map[matrix.Verdict]int `json:"counts,omitempty"`
+	Queued  []Queued               `json:"queued,omitempty"`
+	Running []Running              `json:"running,omitempty"`
+	Waits   []Wait                 `json:"waits,omitempty"`
+}
+
+// Queued counts the tasks that wait for one kind of slot.
+type Queued struct {
+	Kind     bus.Kind `json:"kind"`
+	Hardware string   `json:"hardware"`
+	Tasks    int      `json:"tasks"`
+}
+
+// Running is a leased task.
+type Running struct {
+	bus.Activity
+	Run    uint64       `json:"run"`
+	Worker bus.WorkerID `json:"worker"`
+	GPU    string       `json:"gpu,omitempty"`
+}
+
+// Wait is cells that no worker can test, and why.
+type Wait struct {
+	Hardware string `json:"hardware"`
+	Reason   string `json:"reason"`
+	Cells    int    `json:"cells"`
+}
+
+// WorkerStatus is a worker that has been heard from lately.
+type WorkerStatus struct {
+	ID bus.WorkerID `json:"id"`
+	bus.Machine
+	Draining bool      `json:"draining,omitempty"`
+	Running  []Running `json:"running,omitempty"`
+}
+
+// Event is something that an operator may want to find in the log.
+type Event struct {
+	Worker bus.WorkerID
+	Run    uint64
+	What   string
+	Bad    bool
+}
+
+func (b *board) event(e Event) { b.events = append(b.events, e) }
+
+func (n need) String() string {
+	text := cmp.Or(n.arch, matrix.CPU)
+	if n.driver != "" {
+		text += " driver " + n.driver
+	}
+	return text
+}
+
+func (b *board) status() Status {
+	status := Status{Runs: map[uint64]RunStatus{}, Totals: Totals{maps.Clone(b.totals.Settled), b.totals.LostLeases}}
+	for id, r := range b.runs {
+		status.Runs[id] = b.runStatus(r)
+	}
+	byWorker := map[bus.WorkerID][]Running{}
+	for _, running := range b.running(nil) {
+		byWorker[running.Worker] = append(byWorker[running.Worker], running)
+	}
+	for _, id := range slices.Sorted(maps.Keys(b.workers)) {
+		status.Workers = append(status.Workers, WorkerStatus{id, b.workers[id].Machine, b.workers[id].draining, byWorker[id]})
+	}
+	return status
+}
+
+// running lists the leased tasks of a run or, given nil, of all.
+func (b *board) running(r *run) (all []Running) {
+	for slot, t := range b.leased {
+		if r == nil || t.run == r {
+			running := Running{Activity: t.activity, Run: t.run.Run.ID, Worker: slot.Worker, GPU: t.GPU.UUID}
+			running.Task, running.Doing = t.id, cmp.Or(running.Doing, t.String())
+			all = append(all, running)
+		}
+	}
+	slices.SortFunc(all, func(a, b Running) int { return strings.Compare(a.Task, b.Task) })
+	return all
+}
+
+func (b *board) runStatus(r *run) RunStatus {
+	status := RunStatus{Counts: maps.Clone(r.counts), Running: b.running(r)}
+	queued, waits := map[Queued]int{}, map[Wait]int{}
+	// What hardware a cell lacks is known from the start, long before its test is queued.
+	for n, cells := range r.wanted {
+		if cells > 0 && !b.served(n, nil) {
+			waits[Wait{Hardware: n.String(), Reason: b.lack(n).Detail}] += cells
+		}
+	}
+	for key, q := range b.queues {
+		if key.run != r {
+			continue
+		}
+		queued[Queued{Kind: key.kind, Hardware: key.String()}] += q.size
+		if !b.served(key.need, nil) && b.served(key.hardware(), nil) {
+			waits[Wait{Hardware: key.String(), Reason: b.lack(key.need).Detail}] += q.size
+		}
+	}
+	for q, tasks := range queued {
+		q.Tasks = tasks
+		status.Queued = append(status.Queued, q)
+	}
+	for wait, cells := range waits {
+		wait.Cells = cells
+		status.Waits = append(status.Waits, wait)
+	}
+	slices.SortFunc(status.Queued, func(a, b Queued) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), matrix.CompareIDs(a.Hardware, b.Hardware))
+	})
+	slices.SortFunc(status.Waits, func(a, b Wait) int { return matrix.CompareIDs(a.Hardware+a.Reason, b.Hardware+b.Reason) })
+	return status
+}
+
+func (w Wait) String() string {
+	return matrix.Count(w.Cells, "cell") + " for " + w.Hardware + ": " + w.Reason
+}

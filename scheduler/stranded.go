@@ -1,0 +1,82 @@
+package scheduler
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/gpumatrix/gpumatrix/internal/bus"
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/matrix/cuda"
+)
+
+// settleStranded ends the tasks that have waited long enough for a worker that can do them.
+func (b *board) settleStranded() {
+	// A fleet's workers need time to come back after a restart, however short the wait.
+	if !b.config.Local && b.uptime < b.config.Lease/4 {
+		return
+	}
+	for key, q := range b.queues {
+		if b.served(key.need, nil) {
+			q.servedAt = b.uptime
+			continue
+		}
+		for q.size > 0 && b.uptime-max(q.servedAt, q.first().queuedAt) >= b.config.WorkerWait {
+			b.finish(q.first(), bus.Finding{Outcome: b.strandedOutcome(q.first())})
+		}
+	}
+}
+
+// strandedOutcome is what becomes of a task that no worker can do.
+func (b *board) strandedOutcome(t *task) matrix.Outcome {
+	if sick := b.sickness(t.need); sick.Verdict != "" {
+		return sick
+	}
+	if len(t.ErredOn) > 0 || t.Failures > 0 {
+		return matrix.Error.Because(matrix.CauseWorkerLost, "%s", strings.TrimSuffix("no worker is left that can do it, after: "+t.LastFault, ", after: "))
+	}
+	e := t.environment()
+	if e.lacking.Verdict != "" {
+		return e.lacking
+	}
+	if foreseen := e.findings.Foresee(t.need.arch); foreseen.Verdict == matrix.Fail {
+		return foreseen
+	}
+	return b.lack(t.need)
+}
+
+// sickness is empty unless a GPU that meets the need has been set aside.
+func (b *board) sickness(n need) matrix.Outcome {
+	for _, w := range b.workers {
+		for _, sick := range w.Aside {
+			if w.runs(n.platform) && n.metByGPU(sick.GPU) {
+				return matrix.Error.Because(matrix.CauseDriverBroken, "its GPU has been set aside: %s", sick.Fault)
+			}
+		}
+	}
+	return matrix.Outcome{}
+}
+
+// lack says why no worker meets a need.
+func (b *board) lack(n need) matrix.Outcome {
+	switch sick := b.sickness(n); {
+	case sick.Verdict != "":
+		return sick
+	case !b.served(need{}, nil):
+		return matrix.Error.Because(matrix.CauseWorkerLost, "no worker is taking tasks")
+	case !b.served(need{platform: n.platform}, nil):
+		return matrix.Unverified.Because(matrix.CauseNoHardware, "no worker runs %s", n.platform)
+	case n.toolkit != "" && b.served(n.hardware(), nil):
+		return matrix.Unverified.Because(matrix.CauseDriverTooOld,
+			"CUDA %s needs driver %s, and no worker with this GPU has one so new", n.toolkit, cuda.DriverFloor(n.toolkit))
+	}
+	for _, w := range b.workers {
+		if w.GPUFault != "" { // It may have just this GPU.
+			return matrix.Error.Because(matrix.CauseDriverBroken, "%s", w.GPUFault)
+		}
+	}
+	lacking := "this GPU"
+	if n.driver != "" {
+		lacking += fmt.Sprintf(" with driver %s", n.driver)
+	}
+	return matrix.Unverified.Because(matrix.CauseNoHardware, "no worker has %s", lacking)
+}

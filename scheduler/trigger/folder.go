@@ -1,0 +1,44 @@
+package trigger
+
+import (
+	"context"
+
+	"github.com/gpumatrix/gpumatrix/internal/project"
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/results"
+)
+
+// Folder is a project whose matrix file lies on the server. It is read anew for each run.
+type Folder struct {
+	Name, File string
+	// Secrets are paths that no worker gets, should they lie within the folder.
+	Secrets []string
+	Store   *results.Store
+	Submit  Submit
+}
+
+// Schedule implements Project.
+func (f Folder) Schedule(context.Context) (matrix.Nightly, error) {
+	p, err := project.Load(f.File)
+	if err != nil {
+		return matrix.Nightly{}, err
+	}
+	return p.Nightly, nil
+}
+
+// Start implements Project.
+func (f Folder) Start(ctx context.Context, start project.Start) (uint64, error) {
+	p, err := project.Load(f.File)
+	if err != nil {
+		return 0, err
+	}
+	run, plan, err := p.PlanFor(f.Store, start)
+	if err == nil {
+		err = p.AddSource(ctx, f.Store, &plan, f.Secrets...)
+	}
+	if err != nil {
+		return 0, err
+	}
+	run.Name, run.Table = f.Name, f.Name
+	return f.Submit(run, plan)
+}

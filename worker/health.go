@@ -1,0 +1,152 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/gpumatrix/gpumatrix/internal/bus"
+)
+
+// How often GPUs are looked at between tests. While one is sick the wait doubles from the
+// first to the second, since each nvidia-smi that hangs may never be rid of.
+const (
+	soonestCheck = time.Second
+	latestCheck  = time.Minute
+)
+
+// health is which of a machine's GPUs are well. It is safe for concurrent use.
+type health struct {
+	find func(context.Context) ([]bus.GPU, error)
+	log  zerolog.Logger
+	// news is sent to when the machine has changed.
+	news chan struct{}
+
+	mu  sync.Mutex // guards the rest
+	now bus.Machine
+	// changed is closed, and made anew, with each change.
+	changed chan struct{}
+}
+
+func newHealth(machine bus.Machine, find func(context.Context) ([]bus.GPU, error), log zerolog.Logger) *health {
+	return &health{find: find, log: log, news: make(chan struct{}, 1), now: machine, changed: make(chan struct{})}
+}
+
+func (h *health) state() (bus.Machine, <-chan struct{}) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.now, h.changed
+}
+
+func (h *health) machine() bus.Machine {
+	machine, _ := h.state()
+	return machine
+}
+
+func has(gpus []bus.GPU, uuid string) bool {
+	return slices.ContainsFunc(gpus, func(gpu bus.GPU) bool { return gpu.UUID == uuid })
+}
+
+// usable is true for "", which is a CPU slot's.
+func (h *health) usable(uuid string) bool { return uuid == "" || has(h.machine().GPUs, uuid) }
+
+// await reports whether a GPU became usable before ctx ended.
+func (h *health) await(ctx context.Context, uuid string) bool {
+	for ctx.Err() == nil {
+		_, changed := h.state()
+		if h.usable(uuid) {
+			return true
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+	return false
+}
+
+// check returns an error unless a GPU is well, and is just as the scheduler takes it to be.
+func (h *health) check(ctx context.Context, card bus.GPU) error {
+	machine := h.refresh(ctx)
+	if slices.Contains(machine.GPUs, card) {
+		return ctx.Err()
+	}
+	for _, sick := range machine.Aside {
+		if sick.UUID == card.UUID {
+			return errors.New(sick.Fault)
+		}
+	}
+	return errors.New("the GPU's driver has changed")
+}
+
+func (h *health) refresh(ctx context.Context) bus.Machine {
+	well, err := h.find(ctx)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if ctx.Err() != nil {
+		return h.now
+	}
+	before, fault := h.now, ""
+	if err != nil {
+		fault = sentence(err.Error())
+	}
+	h.now.GPUs, h.now.Aside, h.now.GPUFault = well, nil, ""
+	for _, sick := range before.Aside {
+		if has(well, sick.UUID) {
+			h.log.Info().Str("gpu", sick.UUID).Msg("the GPU is well again")
+		} else {
+			h.now.Aside = append(h.now.Aside, bus.SickGPU{GPU: sick.GPU, Fault: cmp.Or(fault, sick.Fault)})
+		}
+	}
+	for _, card := range before.GPUs {
+		if !has(well, card.UUID) {
+			sick := bus.SickGPU{GPU: card, Fault: cmp.Or(fault, errUnlisted.Error())}
+			h.now.Aside = append(h.now.Aside, sick)
+			h.log.Warn().Str("gpu", card.UUID).Msg("the GPU is set aside: " + sick.Fault)
+		}
+	}
+	if len(h.now.Aside) == 0 {
+		h.now.GPUFault = fault
+	}
+	if !slices.Equal(before.GPUs, well) || before.GPUFault != h.now.GPUFault {
+		close(h.changed)
+		h.changed = make(chan struct{})
+		select {
+		case h.news <- struct{}{}:
+		default:
+		}
+	}
+	return h.now
+}
+
+// watch looks at the GPUs now and then until ctx ends, and calls found once for each.
+func (h *health) watch(ctx context.Context, found func(uuid string)) {
+	seen := map[string]bool{}
+	for sickWait := soonestCheck; ; {
+		machine, changed := h.state()
+		for _, card := range machine.GPUs {
+			if !seen[card.UUID] {
+				seen[card.UUID] = true
+				found(card.UUID)
+			}
+		}
+		wait := latestCheck
+		if len(machine.Aside) > 0 || machine.GPUFault != "" {
+			wait, sickWait = sickWait, min(2*sickWait, latestCheck)
+		} else {
+			sickWait = soonestCheck
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-changed:
+		case <-time.After(wait):
+			h.refresh(ctx)
+		}
+	}
+}

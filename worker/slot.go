@@ -1,0 +1,102 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/gpumatrix/gpumatrix/internal/bus"
+	"github.com/gpumatrix/gpumatrix/matrix"
+)
+
+// askTimeout leaves time to send a full log over a slow link.
+const askTimeout = bus.LongestWait + 15*time.Second
+
+// serve keeps one slot busy, until the worker has drained.
+func (w *Worker) serve(ctx context.Context, slot, gpuUUID string) {
+	ask := bus.Ask{Slot: slot, GPU: gpuUUID}
+	for ctx.Err() == nil {
+		ask.Turn++
+		ask.Last = w.taking.Err() != nil || !w.health.usable(gpuUUID)
+		task, err := w.ask(ctx, ask)
+		if ask.Done != nil && err != nil {
+			if errors.As(err, new(*bus.RefusedError)) {
+				ask.Done = &bus.Report{Lease: ask.Done.Lease, Finding: bus.Finding{Outcome: matrix.Error.Because(matrix.CauseUnknown, "%v", err)}}
+			}
+			bus.Pause(w.taking, heartbeatInterval)
+			continue
+		}
+		if ask.Done != nil {
+			w.forget(ask.Done.Lease) // Only now, as heartbeats must keep the lease until its report has arrived.
+		}
+		switch ask.Done = nil; {
+		case task != nil:
+			ask.Done = w.carryOut(ctx, *task)
+		case ask.Last && !w.health.await(w.taking, gpuUUID):
+			return
+		case err != nil:
+			bus.Pause(w.taking, heartbeatInterval)
+		}
+	}
+}
+
+func (w *Worker) ask(ctx context.Context, ask bus.Ask) (*bus.Task, error) {
+	subject := w.ID.Subject(bus.VerbAsk)
+	switch {
+	case !ask.Last:
+		return bus.Insist[*bus.Task](w.taking, w.link, subject, ask, askTimeout)
+	case ask.Done != nil:
+		return bus.Insist[*bus.Task](ctx, w.link, subject, ask, askTimeout)
+	}
+	return bus.Request[*bus.Task](ctx, w.link, subject, ask, briefTimeout)
+}
+
+// carryOut returns nil for a task that came too late, or was stopped: what that found
+// while it was being killed says nothing of its cell.
+func (w *Worker) carryOut(ctx context.Context, task bus.Task) *bus.Report {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	if !w.begin(task, stop) {
+		return nil
+	}
+	defer w.end()
+	w.link.Tell(w.ID.Subject(bus.VerbAccept), task.Lease)
+
+	log := w.log.With().Str("task", task.Lease.Task).Int("attempt", task.Lease.Attempt).Logger()
+	log.Debug().Msg("started")
+	a := w.newAttempt(task, task.GPU)
+	report := a.do(ctx)
+	if ctx.Err() != nil {
+		log.Debug().Msg("stopped")
+		w.forget(task.Lease)
+		return nil
+	}
+	report.Unfit = a.unfit
+	log.Debug().Str("verdict", string(report.Finding.Outcome.Verdict)).Str("detail", report.Finding.Outcome.Detail).Msg("ended")
+	return &report
+}
+
+func (w *Worker) begin(task bus.Task, stop context.CancelFunc) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.taking.Err() != nil {
+		return false
+	}
+	w.leases[task.Lease] = stop
+	if w.busy++; w.terms.Once && task.Kind == bus.KindTest {
+		w.drain("it has its one cell")
+	}
+	return true
+}
+
+func (w *Worker) end() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.busy, w.idleSince = w.busy-1, time.Now()
+}
+
+func (w *Worker) forget(lease bus.Lease) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.leases, lease)
+}
