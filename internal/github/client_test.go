@@ -1,0 +1,369 @@
+package github
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"reflect"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/gpumatrix/gpumatrix/internal/testbed"
+	"github.com/gpumatrix/gpumatrix/internal/testbed/fakehub"
+)
+
+// world is an App's client for a repository with one commit.
+type world struct {
+	*Client
+	hub   *fakehub.Hub
+	repo  *fakehub.Repo
+	head  string
+	check Check
+}
+
+func setup(t *testing.T) world {
+	hub := fakehub.New(t)
+	repo := hub.NewRepo("lab/kernels")
+	head := repo.Commit("main", "Start", fakehub.Files{"gpumatrix.yaml": "arch: cpu\n"})
+	client := connect(t, Config{APIURL: hub.URL, AppID: fakehub.AppID, PrivateKey: fakehub.PrivateKey(), Clock: hub.Clock})
+	return world{client, hub, repo, head, Check{Name: "gpumatrix", SHA: head, ExternalID: "run-1", State: InProgress, Title: "Testing"}}
+}
+
+func connect(t *testing.T, config Config) *Client {
+	return got(got(NewHost(config))(t).Client("lab/kernels"))(t)
+}
+
+// got ends the test on an error.
+func got[T any](value T, err error) func(*testing.T) T {
+	return func(t *testing.T) T {
+		t.Helper()
+		testbed.Must(t, err)
+		return value
+	}
+}
+
+func fault[T any](_ T, err error) error { return err }
+
+func equal[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got  %+v\nwant %+v", got, want)
+	}
+}
+
+func refused(t *testing.T, err error, parts ...string) {
+	t.Helper()
+	if !Permanent(err) {
+		t.Fatalf("want a permanent fault, got %v", err)
+	}
+	testbed.Contains(t, err.Error(), parts...)
+}
+
+func transient(t *testing.T, err error) {
+	t.Helper()
+	if err == nil || Permanent(err) {
+		t.Errorf("want a transient fault, got %v", err)
+	}
+}
+
+func (w world) count(part string) (n int) {
+	for _, r := range w.hub.Requests() {
+		if strings.Contains(fmt.Sprint(r.Status, " ", r.Method, " ", r.Path), part) {
+			n++
+		}
+	}
+	return n
+}
+
+func TestBadConfigurationIsRefused(t *testing.T) {
+	const url = "http://github.invalid"
+	for want, config := range map[string]Config{
+		"either a token":    {APIURL: url},
+		"or an App's ID":    {APIURL: url, Token: "t", AppID: 1},
+		"copy it again":     {APIURL: url, Token: "sec\nret"},
+		".pem file":         {APIURL: url, AppID: 1, PrivateKey: []byte("secret")},
+		"must be a URL":     {APIURL: "github.invalid", Token: "t"},
+		"with no password,": {APIURL: "http://u:secret@github.invalid", Token: "t"},
+	} {
+		_, err := NewHost(config)
+		if refused(t, err, want); strings.Contains(err.Error(), "secret") {
+			t.Error(err)
+		}
+	}
+	host := got(NewHost(Config{APIURL: url, Token: "t"}))(t)
+	for _, name := range []string{"", "lab", "lab/..", "lab/a/b", "lab/a?b"} {
+		refused(t, fault(host.Client(name)), "OWNER/NAME")
+	}
+}
+
+func TestATokenWorksAtEitherAddress(t *testing.T) {
+	w := setup(t)
+	for _, url := range []string{w.hub.URL, w.hub.URL + "/api/v3/"} {
+		c := connect(t, Config{APIURL: url, Token: fakehub.Token + "\n"})
+		equal(t, got(c.Repository(t.Context()))(t), Repository{w.repo.ID, "lab/kernels", "main", false, w.repo.CloneURL(), w.hub.URL + "/lab/kernels"})
+		equal(t, got(c.CanWriteChecks(t.Context()))(t), false)
+		refused(t, fault(c.CreateCheck(t.Context(), w.check)), "GitHub App")
+	}
+	refused(t, fault(connect(t, Config{APIURL: w.hub.URL, Token: "wrong"}).Repository(t.Context())), "401", "Bad credentials")
+	equal(t, w.count("401"), 1)
+}
+
+func TestAnAppRenewsItsToken(t *testing.T) {
+	w, ctx := setup(t), t.Context()
+	mints := func() int {
+		got(w.Repository(ctx))(t)
+		return w.count("201 POST /app/")
+	}
+	equal(t, []int{mints(), mints()}, []int{1, 1})
+	testbed.Must(t, w.hub.Clock.Sleep(ctx, 50*time.Minute))
+	equal(t, []int{mints(), w.count("401")}, []int{2, 0})
+	w.hub.RevokeTokens()
+	equal(t, mints(), 3)
+
+	w.hub.Inject(fakehub.Fault{Match: "GET /repos", Times: 2, Status: http.StatusUnauthorized})
+	refused(t, fault(w.Repository(ctx)), "401")
+	equal(t, mints(), 4)
+
+	equal(t, got(w.CanWriteChecks(ctx))(t), true)
+	w.hub.Reinstall("checks")
+	equal(t, mints(), 5)
+	equal(t, got(w.CanWriteChecks(ctx))(t), false)
+
+	refused(t, fault(got(w.host.Client("lab/other"))(t).Repository(ctx)), "not installed")
+	refused(t, fault(connect(t, Config{APIURL: w.hub.URL, AppID: 7, PrivateKey: fakehub.PrivateKey()}).Repository(ctx)), "App 7", "401")
+}
+
+func TestARenamedRepositoryTakesReadsAndWrites(t *testing.T) {
+	w := setup(t)
+	w.repo.Rename("lab/new-name")
+	equal(t, got(w.Repository(t.Context()))(t).Name, "lab/new-name")
+	equal(t, got(w.CreateCheck(t.Context(), w.check))(t), w.repo.Check(w.head).ID)
+}
+
+// bystander is a server that nothing may reach.
+func bystander(t *testing.T) string {
+	server := httptest.NewUnstartedServer(http.NotFoundHandler())
+	server.Config.ConnState = func(net.Conn, http.ConnState) { t.Error("another host was reached") }
+	server.Start()
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestTheTokenReachesNoOtherHostAndNoError(t *testing.T) {
+	elsewhere := bystander(t)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/kernels") {
+			http.Redirect(w, r, elsewhere, http.StatusFound)
+			return
+		}
+		w.WriteHeader(http.StatusBadRequest)
+		_, _ = fmt.Fprintf(w, `{"message": "bad", "errors": %q}`, r.Header.Get("Authorization"))
+	}))
+	defer server.Close()
+	c := connect(t, Config{APIURL: server.URL, Token: "secret"})
+	refused(t, fault(c.Repository(t.Context())), "another host")
+	refused(t, fault(c.PullRequest(t.Context(), 1)), `bad "Bearer ***"`)
+}
+
+func TestALimitIsWaitedOut(t *testing.T) {
+	for name, limit := range map[string]fakehub.Fault{
+		"403 with Retry-After": {Status: 403, RetryAfter: 3 * time.Minute, Times: 7},
+		"429 with Retry-After": {Status: 429, RetryAfter: 3 * time.Minute, Times: 7},
+		"a spent quota":        {Status: 403, QuotaFor: 20 * time.Minute, Times: 1},
+		"no stated end":        {Status: 403, Message: "You have exceeded a secondary rate limit", Times: 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := setup(t)
+			w.hub.Inject(limit)
+			got(w.CreateCheck(t.Context(), w.check))(t)
+			writes := w.hub.Writes()
+			equal(t, []int{len(writes), len(w.repo.CheckRuns(w.head))}, []int{limit.Times + 1, 1})
+			for i := range writes[1:] {
+				least := limit.RetryAfter + limit.QuotaFor
+				if least == 0 {
+					least = time.Minute << i
+				}
+				if gap := writes[i+1].At.Sub(writes[i].At); gap < least || gap > least+time.Minute {
+					t.Errorf("write %d came after %s, want %s", i+1, gap, least)
+				}
+			}
+		})
+	}
+	w := setup(t)
+	w.hub.Inject(fakehub.Fault{Status: 429, Times: fakehub.Always})
+	transient(t, fault(w.CreateCheck(t.Context(), w.check)))
+}
+
+// impatient gives up at the first wait.
+type impatient struct{ *fakehub.Clock }
+
+func (impatient) Sleep(context.Context, time.Duration) error { return context.DeadlineExceeded }
+
+func TestALimitPausesEveryRepositoryOfTheInstallation(t *testing.T) {
+	w := setup(t)
+	w.hub.NewRepo("lab/other")
+	w.host.clock = impatient{w.hub.Clock}
+	w.hub.Inject(fakehub.Fault{Status: 403, RetryAfter: time.Hour})
+	transient(t, fault(w.CreateCheck(t.Context(), w.check)))
+	other := got(w.host.Client("lab/other"))(t)
+	transient(t, fault(other.OpenPullRequests(t.Context())))
+	equal(t, w.count("/pulls"), 0)
+
+	w.host.clock = realClock{}
+	ctx, cancel := context.WithCancel(t.Context())
+	go cancel()
+	equal(t, errors.Is(fault(other.OpenPullRequests(ctx)), context.Canceled), true)
+}
+
+func TestOtherFaultsAreNotRepeated(t *testing.T) {
+	w := setup(t)
+	for _, status := range []int{422, 403} {
+		w.hub.Inject(fakehub.Fault{Status: status})
+		refused(t, fault(w.CreateCheck(t.Context(), w.check)), fmt.Sprint(status))
+	}
+	equal(t, got(w.FindCheck(t.Context(), w.check))(t), 0)
+	w.hub.Inject(fakehub.Fault{Status: 502, AfterEffect: true})
+	transient(t, fault(w.CreateCheck(t.Context(), w.check)))
+	equal(t, len(w.hub.Writes()), 3)
+
+	made, later := w.repo.Check(w.head).ID, w.check
+	later.ExternalID = "run-2"
+	got(w.CreateCheck(t.Context(), later))(t)
+	equal(t, got(w.FindCheck(t.Context(), w.check))(t), made)
+}
+
+func TestWritesArePacedOnlyWhereGitHubHasLimits(t *testing.T) {
+	w := setup(t)
+	w.host.clock = impatient{w.hub.Clock}
+	id := got(w.CreateCheck(t.Context(), w.check))(t)
+	testbed.Must(t, w.UpdateCheck(t.Context(), id, w.check))
+
+	w.hub.Meter()
+	w.host.clock = w.hub.Clock
+	var writers sync.WaitGroup
+	for range 4 {
+		writers.Go(func() {
+			for range 130 {
+				if err := w.UpdateCheck(t.Context(), id, w.check); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	writers.Wait()
+	writes := w.hub.Writes()
+	for i := 3; i < len(writes); i++ {
+		if writes[i].At.Sub(writes[i-1].At) < time.Second || i >= 500 && writes[i].At.Sub(writes[i-500].At) < time.Hour {
+			t.Fatalf("write %d came too soon", i)
+		}
+	}
+}
+
+func TestChecksAndStatusesFitGitHubsLimits(t *testing.T) {
+	w := setup(t)
+	id := got(w.CreateCheck(t.Context(), w.check))(t)
+	w.check.State, w.check.Title = ActionRequired, "🚀 a\n"+strings.Repeat("é", 300)
+	w.check.Summary, w.check.Text = "x"+strings.Repeat("✅", 30000), strings.Repeat("a\xff", 30000)
+	w.check.Buttons = []Button{{"approve", strings.Repeat("l", 21), strings.Repeat("d", 41)}}
+	testbed.Must(t, w.UpdateCheck(t.Context(), id, w.check))
+	run := w.repo.Check(w.head)
+	equal(t, []string{run.History[0].Status, run.Status, run.Conclusion, run.Actions[0].Identifier}, []string{"in_progress", "completed", "action_required", "approve"})
+	equal(t, run.Output.Summary, "x"+strings.Repeat("✅", 21843)+"…")
+
+	for state, want := range map[State]string{Queued: "pending", ActionRequired: "pending", Success: "success", Failure: "failure", Cancelled: "error"} {
+		w.check.State = state
+		testbed.Must(t, w.SetStatus(t.Context(), w.check))
+		all := w.repo.Statuses(w.head)
+		equal(t, all[len(all)-1], fakehub.Status{SHA: w.head, Context: "gpumatrix", State: want, Description: "a " + strings.Repeat("é", 137) + "…"})
+	}
+}
+
+func TestPullRequestsAndMergeGroups(t *testing.T) {
+	w, ctx := setup(t), t.Context()
+	sha := w.repo.Commit("topic", "Change", fakehub.Files{"a": "1"})
+	own, fork, orphan := w.repo.OpenPullRequest("topic"), w.repo.OpenFork(fakehub.Files{"b": "1"}), w.repo.OpenFork(fakehub.Files{"c": "1"})
+	fork.SetDraft(true)
+	orphan.DeleteFork()
+	equal(t, got(w.OpenPullRequests(ctx))(t), []PullRequest{
+		{1, true, false, sha, "main", w.head, false}, {2, true, true, fork.Head(), "main", w.head, true}, {3, true, false, orphan.Head(), "main", w.head, true},
+	})
+	queued := own.Enqueue()
+	equal(t, got(w.MergeGroups(ctx))(t), []MergeGroup{{"gh-readonly-queue/main/pr-1-" + w.head, "main", queued}})
+	own.Merge()
+	equal(t, got(w.MergeGroups(ctx))(t), nil)
+	equal(t, got(w.BranchHead(ctx, "main"))(t), queued)
+	equal(t, got(w.Commit(ctx, queued))(t), Commit{Parents: []string{w.head, sha}})
+	equal(t, got(w.PullRequest(ctx, 1))(t).Open, false)
+	equal(t, errors.Is(fault(w.PullRequest(ctx, 9)), ErrNotFound), true)
+}
+
+func TestCommentsArePagedAndPolledForFree(t *testing.T) {
+	w, ctx := setup(t), t.Context()
+	pull := w.repo.OpenFork(fakehub.Files{"a": "1"})
+	old := pull.Comment("ann", "old")
+	testbed.Must(t, w.hub.Clock.Sleep(ctx, time.Minute))
+	since := w.hub.Clock.Now()
+	w.repo.CommentOnIssue("ann", "/gpumatrix retest")
+	for range 199 {
+		pull.Comment(fakehub.Bot, "noise")
+	}
+	first := got(w.Comments(ctx, since))(t)
+	equal(t, got(w.Comments(ctx, since))(t), first)
+	equal(t, []int{len(first), w.count("304")}, []int{199, 3})
+
+	// The second page stays as it was, and is no longer the last.
+	id := pull.Comment("ann", "/gpumatrix retest")
+	last := got(w.Comments(ctx, since))(t)[199]
+	equal(t, last, Comment{id, 1, "ann", false, "/gpumatrix retest", last.CreatedAt, last.CreatedAt})
+	equal(t, first[0].Bot, true)
+	w.repo.EditComment(old, "new")
+	edited := got(w.Comments(ctx, since))(t)[0]
+	equal(t, edited.ID == old && edited.UpdatedAt.After(edited.CreatedAt), true)
+}
+
+func TestTheCacheIsBounded(t *testing.T) {
+	var c cache
+	for i := range 100 {
+		c.put(fmt.Sprint(i%50), reply{header: http.Header{"Etag": {"e"}}, body: make([]byte, 1<<20)})
+	}
+	_, hasNewest := c.get("49")
+	equal(t, hasNewest && len(c.replies) == 31 && c.bytes <= cacheBytes, true)
+}
+
+func TestOnlyWritersMayWrite(t *testing.T) {
+	w := setup(t)
+	for permission, want := range map[string]bool{"admin": true, "write": true, "read": false, "none": false} {
+		w.repo.Permit("ann", permission)
+		equal(t, got(w.CanWrite(t.Context(), "ann"))(t), want)
+	}
+	for _, user := range []string{"", fakehub.Bot, "x/../maintainer"} {
+		equal(t, got(w.CanWrite(t.Context(), user))(t), false)
+	}
+	w.hub.Inject(fakehub.Outage())
+	may, err := w.CanWrite(t.Context(), fakehub.Maintainer)
+	equal(t, may, false)
+	transient(t, err)
+}
+
+func TestAMissingFileIsToldFromAMissingCommit(t *testing.T) {
+	w, ctx := setup(t), t.Context()
+	const name, branch = "a b/$(x)#?%.yaml", "$(x)/<b>|@name#%"
+	content := strings.Repeat("\x00\xffé", 100)
+	sha := w.repo.Commit(branch, "Add", fakehub.Files{name: content, "link": fakehub.LinkTo + "a b"})
+	equal(t, got(w.BranchHead(ctx, branch))(t), sha)
+	equal(t, string(got(w.File(ctx, sha, "./"+name, 400))(t)), content)
+	refused(t, fault(w.File(ctx, sha, name, 399)), "larger than 399 B")
+	for name, want := range map[string]string{"a b": "is a folder", "link": "symbolic link", "link/x": "symbolic link", "../x": "no path"} {
+		refused(t, fault(w.File(ctx, sha, name, 999)), want)
+	}
+	noFile, noCommit := fault(w.File(ctx, w.head, name, 999)), fault(w.File(ctx, strings.Repeat("1", 40), name, 999))
+	equal(t, []bool{errors.Is(noFile, ErrNoFile), errors.Is(noCommit, ErrNoFile), errors.Is(noCommit, ErrNotFound)}, []bool{true, false, true})
+	refused(t, fault(w.File(ctx, "main", name, 999)), "full SHA")
+	refused(t, fault(w.BranchHead(ctx, "../../pulls")), "branch's name")
+	equal(t, w.count("pulls"), 0)
+}

@@ -1,0 +1,150 @@
+package github
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+const (
+	requestTimeout = time.Minute
+	// maxReplyBytes has room for GitHub's largest file, of 100 MB, in base64.
+	maxReplyBytes = 140 << 20
+	maxRedirects  = 5
+)
+
+// transport stands between go-github and the network, and owns tokens, limits, redirects and the cache.
+// It hands on successes alone, so go-github's own handling of faults and limits never acts.
+type transport struct {
+	host    *Host
+	account func(context.Context) (*account, error)
+}
+
+// reply is an answer, read whole.
+type reply struct {
+	status int
+	header http.Header
+	body   []byte
+}
+
+// message is what GitHub says of a fault. Its errors field may be a string, or a list of strings or objects.
+func (r reply) message() string {
+	var fault struct {
+		Message string
+		Errors  json.RawMessage
+	}
+	_ = json.Unmarshal(r.body, &fault) // A proxy's page has no message.
+	return strings.Join(strings.Fields(cmp.Or(fault.Message, http.StatusText(r.status))+" "+string(fault.Errors)), " ")
+}
+
+func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Body != nil {
+		defer func() { _ = request.Body.Close() }() // Each try reads a copy.
+	}
+	r, err := t.exchange(request)
+	if errors.Is(err, errUninstalled) {
+		r, err = t.exchange(request)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &http.Response{
+		StatusCode: r.status, Header: http.Header{"Link": r.header["Link"]},
+		Body: io.NopCloser(bytes.NewReader(r.body)), Request: request,
+	}, nil
+}
+
+// exchange sends a request until it is answered with more than "elsewhere", "later" or "with a new token".
+func (t transport) exchange(request *http.Request) (reply, error) {
+	ctx, h, write := request.Context(), t.host, request.Method != http.MethodGet
+	a, err := t.account(ctx)
+	if err != nil {
+		return reply{}, err
+	}
+	if write {
+		if err := a.writing.Acquire(ctx, 1); err != nil {
+			return reply{}, err
+		}
+		defer a.writing.Release(1)
+	}
+	target, refusedToken, redirects, guesses := request.URL, "", 0, 0
+	for {
+		if err := a.await(ctx, h, write); err != nil {
+			return reply{}, err
+		}
+		grant, err := a.grant(ctx, h.clock, refusedToken)
+		if err != nil {
+			return reply{}, err
+		}
+		r, err := h.send(request, target, grant.token)
+		if write {
+			a.wrote(h.clock.Now())
+		}
+		if err != nil {
+			return reply{}, err
+		}
+		limited, guessed := a.heed(r, h.clock.Now(), guesses)
+		switch {
+		case r.status < http.StatusMultipleChoices:
+			return r, nil
+		case limited && !guessed:
+		case limited && guesses < mostGuesses:
+			guesses++
+		case r.status == http.StatusUnauthorized && refusedToken == "" && !grant.renewAt.IsZero():
+			refusedToken = grant.token
+		case r.header.Get("Location") != "" && r.status < http.StatusBadRequest && redirects < maxRedirects:
+			// The method stays, where net/http would turn a write to a renamed repository into a read.
+			redirects++
+			if target, err = target.Parse(r.header.Get("Location")); err != nil || !sameOrigin(target, h.base) {
+				return reply{}, Refuse("%s redirects to another host, which is given no token; check the API's address", h.base.Host)
+			}
+		default:
+			return reply{}, &statusError{r.status, cutBytes(strings.ReplaceAll(r.message(), grant.token, "***"), 500), limited}
+		}
+	}
+}
+
+func sameOrigin(a, b *url.URL) bool { return a.Scheme == b.Scheme && strings.EqualFold(a.Host, b.Host) }
+
+// send makes one request, which is conditional if its answer is in the cache.
+func (h *Host) send(original *http.Request, target *url.URL, token string) (_ reply, err error) {
+	ctx, cancel := context.WithTimeout(original.Context(), requestTimeout)
+	defer cancel()
+	request := original.Clone(ctx)
+	request.URL = target
+	request.Header.Set("Authorization", "Bearer "+token)
+	if original.GetBody != nil {
+		if request.Body, err = original.GetBody(); err != nil {
+			return reply{}, err
+		}
+	}
+	read := request.Method == http.MethodGet
+	cached, isCached := h.cache.get(target.String())
+	if read && isCached {
+		request.Header.Set("If-None-Match", cached.header.Get("ETag"))
+	}
+
+	response, err := http.DefaultTransport.RoundTrip(request)
+	if err != nil {
+		return reply{}, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	r := reply{status: response.StatusCode, header: response.Header}
+	if r.body, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, maxReplyBytes)); err != nil {
+		return reply{}, err
+	}
+	switch {
+	case read && r.status == http.StatusOK:
+		h.cache.put(target.String(), r)
+	case isCached && r.status == http.StatusNotModified:
+		r.status, r.body, r.header["Link"] = http.StatusOK, cached.body, cached.header["Link"]
+	}
+	return r, nil
+}

@@ -1,0 +1,48 @@
+package source
+
+import (
+	"archive/tar"
+	"crypto/sha256"
+	"fmt"
+	"hash"
+	"io"
+	"io/fs"
+	"time"
+)
+
+// MaxBytes bounds the files of an archive.
+const MaxBytes = maxBytes
+
+// Writer makes an archive of files that lie in no folder. Given a folder's
+// files in the order of their paths, it has the digest that Pack gives.
+type Writer struct {
+	archive *tar.Writer
+	hash    hash.Hash
+}
+
+// NewWriter starts an archive.
+func NewWriter(w io.Writer) Writer { return Writer{tar.NewWriter(w), sha256.New()} }
+
+// Add takes size bytes of content. A symbolic link's content is its target.
+func (w Writer) Add(path string, mode fs.FileMode, modified time.Time, size int64, content io.Reader) error {
+	_, _ = fmt.Fprintf(w.hash, "%q %s %d\n", path, mode, size)
+	content = io.TeeReader(io.LimitReader(content, size), w.hash)
+	header := &tar.Header{Name: path, Mode: int64(mode.Perm()), ModTime: modified, Format: tar.FormatPAX, Typeflag: tar.TypeReg, Size: size}
+	if mode&fs.ModeSymlink != 0 {
+		target, err := io.ReadAll(content)
+		if err != nil {
+			return err
+		}
+		header.Typeflag, header.Linkname, header.Size = tar.TypeSymlink, string(target), 0
+	}
+	if err := w.archive.WriteHeader(header); err != nil {
+		return err
+	}
+	_, err := io.CopyN(w.archive, content, header.Size)
+	return err
+}
+
+// Close ends the archive.
+func (w Writer) Close() (digest string, err error) {
+	return fmt.Sprintf("%x", w.hash.Sum(nil)), w.archive.Close()
+}
