@@ -1,0 +1,126 @@
+package publish
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/matrix/cuda"
+	"github.com/gpumatrix/gpumatrix/results/table"
+)
+
+// The shapes of what is kept. None has room for a path, a URL or free words.
+const (
+	releaseShape = `\d{1,4}(\.\d{1,8}){0,3}((a|b|rc|\.post|\.dev)\d{1,8}){0,2}(\+(cpu|cu\d{2,3}))?`
+	archShape    = `sm_\d{2,3}`
+	// nvidiaShape is a library of NVIDIA's, once cuda.ParseLibrary knows its name.
+	nvidiaShape = `lib[A-Za-z-]+(_(host|plugin|ops|cnn|adv|graph)(_infer|_train)?)?\.so(\.\d{1,4}){0,3}`
+	codeShape   = `(?:no SASS|SASS(?: sm_\d+[af]?)+), and (?:no PTX|PTX(?: compute_\d+[af]?)+)`
+)
+
+var (
+	releases      = regexp.MustCompile(`^` + releaseShape + `( and ` + releaseShape + `)*`)
+	number        = regexp.MustCompile(`^\d{1,4}(\.\d{1,4}){0,2}$`)
+	arch          = regexp.MustCompile(`^` + archShape + `$`)
+	nvidiaLibrary = regexp.MustCompile(`\b` + nvidiaShape)
+	// product is a GPU's name by nvidia-smi. Only a MIG profile, such as 1g.5gb, has a dot.
+	product = regexp.MustCompile(`^([\w ()+-]|\d[cg]\.\d)+$`)
+	// gap is how matrix.Findings words a library with nothing for an architecture.
+	gap          = regexp.MustCompile(`^(.*) (has no code for|no longer compiles for) (` + archShape + `)(: it holds ` + codeShape + `)?$`)
+	namedPackage = regexp.MustCompile(`^the package [\w.-]+($| )`)
+	gateReason   = regexp.MustCompile(`^(\d+ cells? (ended in error|cancelled|passed before and not now|failed|unverified)|the run did not finish|` +
+		`no pass for (cpu|` + archShape + `|` + strings.Join(matrix.Frameworks(), "|") + `))$`)
+)
+
+// Public returns a table for strangers to read. Nothing is scrubbed: each cell is made anew from
+// what the matrix file says, from our own fixed words, and from facts that have the shape of a version,
+// a GPU or a library of NVIDIA's. A field that is not named here is left out. A second pass changes nothing.
+func Public(t table.Table) table.Table {
+	cells := make([]matrix.Result, len(t.Cells))
+	for i, cell := range t.Cells {
+		cells[i] = publicCell(cell)
+	}
+	var reasons []string
+	for _, reason := range t.Gate.Reasons {
+		reasons = append(reasons, cmp.Or(shaped(gateReason, reason), "the run did not pass"))
+	}
+	return table.New(t.Name, cells, matrix.Decision{Reasons: slices.Compact(reasons), OurFault: t.Gate.OurFault})
+}
+
+func publicCell(cell matrix.Result) matrix.Result {
+	public := matrix.Result{
+		Cell: cell.Cell,
+		Outcome: matrix.Outcome{
+			Verdict: cell.Verdict, Stage: cell.Stage, Cause: cell.Cause, Outlook: cell.Outlook, Proof: cell.Proof, Ran: cell.Ran, Flaky: cell.Flaky,
+			Built: publicVersions(cell.Built), Loaded: publicVersions(cell.Loaded), GPU: shaped(product, cell.GPU), Driver: shaped(number, cell.Driver),
+			Facts: matrix.Facts{
+				Library: libraryIn(cell.Facts.Library), Arch: shaped(arch, cell.Facts.Arch), NeedsCUDA: shaped(number, cell.Facts.NeedsCUDA),
+				NeedsCuDNN: shaped(number, cell.Facts.NeedsCuDNN), DriverCUDA: shaped(number, cell.Facts.DriverCUDA),
+			},
+		},
+		Resolved: publicVersions(cell.Resolved), Lock: cell.Lock, Stale: cell.Stale, CheckedAt: cell.CheckedAt,
+		Attempts: cell.Attempts, Baseline: cell.Baseline, Reused: cell.Reused, Run: cell.Run,
+	}
+	if cell.Verdict != matrix.Pass {
+		public.Detail, public.Advice = detail(public), advice(public.Facts)
+	}
+	if cell.Stage == matrix.StageInspect {
+		public.Detail = cmp.Or(publicGap(cell.Detail), public.Detail)
+	}
+	for _, warning := range cell.Warnings {
+		public.Warnings = append(public.Warnings, cmp.Or(publicGap(warning), "the cell's log has more"))
+	}
+	public.Warnings = slices.Compact(public.Warnings)
+	return public
+}
+
+func shaped(shape *regexp.Regexp, text string) string {
+	if !shape.MatchString(text) {
+		return ""
+	}
+	return text
+}
+
+// publicVersions cuts off a local label, which may name the machine of a build.
+func publicVersions(versions matrix.Versions) matrix.Versions {
+	public := matrix.Versions{}
+	for _, axis := range []string{matrix.AxisVersion, matrix.AxisCUDA, matrix.AxisCuDNN, matrix.AxisPython} {
+		if release := releases.FindString(versions[axis]); release != "" {
+			public[axis] = release
+		}
+	}
+	return public
+}
+
+// libraryIn returns the first library that a text names, if that is one of NVIDIA's.
+func libraryIn(text string) string {
+	name := nvidiaLibrary.FindString(text)
+	if _, known := cuda.ParseLibrary(name); !known {
+		return ""
+	}
+	return name
+}
+
+// publicGap is "" for any other sentence. A package's name is from the matrix file.
+func publicGap(sentence string) string {
+	parts := gap.FindStringSubmatch(sentence)
+	if parts == nil {
+		return ""
+	}
+	subject := cmp.Or(strings.TrimSpace(namedPackage.FindString(parts[1])), libraryIn(parts[1]), "a library")
+	return subject + sentence[len(parts[1]):]
+}
+
+func advice(facts matrix.Facts) string {
+	sentences := []string{cuda.ArchAdvice(facts.Arch)}
+	if needs := (matrix.Versions{matrix.AxisCUDA: facts.NeedsCUDA, matrix.AxisCuDNN: facts.NeedsCuDNN}).Libraries(); needs != "" {
+		sentences = append(sentences, fmt.Sprintf("This build needs %s.", needs))
+	}
+	if facts.DriverCUDA != "" {
+		sentences = append(sentences, fmt.Sprintf("The driver supports CUDA up to %s.", facts.DriverCUDA))
+	}
+	return strings.TrimSpace(strings.Join(sentences, " "))
+}
