@@ -117,8 +117,17 @@ type Lock struct {
 	ID       string   `json:"id"`
 	Platform string   `json:"platform"`
 	Resolved Versions `json:"resolved,omitempty"`
+	Install  Install  `json:"install,omitzero"`
 	// Packages is in the order of installation.
 	Packages []Package `json:"packages,omitempty"`
+}
+
+// Install is how a reader gets an environment like a lock's.
+type Install struct {
+	// Command is for a POSIX shell.
+	Command string `json:"command"`
+	// Private is whether it names a channel, index or registry that is not a public one, and so may not be published.
+	Private bool `json:"private,omitempty"`
 }
 
 // Package is one entry of a lock.

@@ -68,6 +68,20 @@ func (g Gate) Decide(results []Result) Decision {
 	return decision
 }
 
+// DecideProposal is Decide for a pull request, which may not add a cell that fails either.
+func (g Gate) DecideProposal(results []Result) Decision {
+	decision, added := g.Decide(results), 0
+	for _, result := range results {
+		if result.Verdict == Fail && !result.AllowFailure && result.Baseline != Fail && result.Baseline != Pass {
+			added++
+		}
+	}
+	if added > 0 && g == Regressions { // The strict gate has counted them.
+		decision.Reasons = append(decision.Reasons, Count(added, "cell")+" failed that did not before")
+	}
+	return decision
+}
+
 // Count writes "1 cell" or "2 cells".
 func Count(n int, noun string) string {
 	if n != 1 {

@@ -104,5 +104,8 @@ func (t Test) HasCommands() bool { return t.Setup != "" || t.Run != "" }
 // Nightly is when a server runs the matrix by itself.
 type Nightly struct{ Cron, Timezone string }
 
-// Publish is where the table is committed.
-type Publish struct{ Branch, Path string }
+// Publish is where the table is committed. With no Branch, it is not.
+type Publish struct{ Branch, Path, Readme string }
+
+// DefaultPublishBranch is the one that GitHub Pages looks for.
+const DefaultPublishBranch = "gh-pages"

@@ -75,7 +75,7 @@ func (p *parser) topFields() yamlfile.Fields {
 		"gate":         p.Into((*string)(&m.Gate), yamlfile.OneOf("gate", string(Strict), string(Regressions))),
 		"nightly":      p.Section(yamlfile.Fields{"cron": p.Into(&m.Nightly.Cron, checkCron), "timezone": p.Into(&m.Nightly.Timezone, checkTimezone)}),
 		"pull_request": p.Section(yamlfile.Fields{"cover": p.Into(&m.Cover, yamlfile.OneOf("cover", CoverAll, CoverPairwise))}),
-		"publish":      p.Section(yamlfile.Fields{"branch": p.Into(&m.Publish.Branch, yamlfile.AnyText), "path": p.Into(&m.Publish.Path, checkPublishPath)}),
+		"publish":      p.readPublish,
 	}
 	for _, axis := range []string{AxisCUDA, AxisCuDNN, AxisPython, AxisPlatform, AxisArch, AxisDriver} {
 		known[axis] = func(e yamlfile.Entry) {

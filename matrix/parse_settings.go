@@ -107,6 +107,16 @@ func checkTimezone(text string) (string, *yamlfile.Mistake) {
 	return text, nil
 }
 
+func (p *parser) readPublish(e yamlfile.Entry) {
+	to := &p.matrix.Publish
+	if !yamlfile.IsNull(e.Value) {
+		to.Branch = DefaultPublishBranch
+	}
+	p.Section(yamlfile.Fields{
+		"branch": p.Into(&to.Branch, yamlfile.AnyText), "path": p.Into(&to.Path, checkPublishPath), "readme": p.Into(&to.Readme, checkPublishPath),
+	})(e)
+}
+
 func checkPublishPath(text string) (string, *yamlfile.Mistake) {
 	if !filepath.IsLocal(text) {
 		return "", yamlfile.Wrong(yamlfile.Quote(text)+" lies outside the repository", "write a relative path, such as . or docs")

@@ -86,6 +86,7 @@ type Result struct {
 	Outcome
 	Warnings []string `json:"warnings,omitempty"`
 	Resolved Versions `json:"resolved,omitempty"`
+	Install  Install  `json:"install,omitzero"`
 	// Lock is the ID of the environment's lock.
 	Lock     string `json:"lock,omitempty"`
 	Attempts int    `json:"attempts,omitempty"`

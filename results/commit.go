@@ -10,8 +10,10 @@ import (
 
 // Batch is the changes of one commit. They are applied in the order of its fields.
 type Batch struct {
-	Archs    []string
-	Started  []OpenRun
+	Archs   []string
+	Started []OpenRun
+	// Narrowed have had cells taken out of their plans.
+	Narrowed []OpenRun
 	Tasks    []TaskState
 	Locks    []matrix.Lock
 	Memories []MemoryChange
@@ -28,7 +30,7 @@ type TaskState struct {
 
 // Empty reports whether there is nothing to commit.
 func (b *Batch) Empty() bool {
-	return len(b.Archs)+len(b.Started)+len(b.Tasks)+len(b.Locks)+len(b.Memories)+len(b.Settled)+len(b.Ended) == 0
+	return len(b.Archs)+len(b.Started)+len(b.Narrowed)+len(b.Tasks)+len(b.Locks)+len(b.Memories)+len(b.Settled)+len(b.Ended) == 0
 }
 
 // Commit writes all of a batch or, if it fails, none.
@@ -37,6 +39,7 @@ func (s *Store) Commit(batch *Batch) error {
 		c := commit{tx: tx, runs: map[uint64]Run{}}
 		each(&c, batch.Archs, func(arch string) error { return tx.Bucket(archsBucket).Put([]byte(arch), []byte{}) })
 		each(&c, batch.Started, c.start)
+		each(&c, batch.Narrowed, c.putPlan)
 		each(&c, batch.Tasks, func(task TaskState) error {
 			return put(tx.Bucket(tasksBucket).Bucket(number(task.Run)), []byte(task.ID), task.State)
 		})
@@ -77,8 +80,12 @@ func (c *commit) start(open OpenRun) error {
 			return err
 		}
 	}
-	runs := c.tx.Bucket(runsBucket)
-	return errors.Join(tasksErr, resultsErr, put(c.tx.Bucket(plansBucket), key, open.Plan), put(runs, key, open.Run), runs.SetSequence(open.Run.ID))
+	return errors.Join(tasksErr, resultsErr, c.putPlan(open), c.tx.Bucket(runsBucket).SetSequence(open.Run.ID))
+}
+
+func (c *commit) putPlan(open OpenRun) error {
+	key := number(open.Run.ID)
+	return errors.Join(put(c.tx.Bucket(plansBucket), key, open.Plan), put(c.tx.Bucket(runsBucket), key, open.Run))
 }
 
 // keepLock notes the newest run that may have the lock, by which Prune later goes.

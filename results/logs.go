@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	bolt "go.etcd.io/bbolt"
 )
 
 // LogName is where the log of one attempt at a task is kept.
@@ -29,6 +31,32 @@ func (s *Store) WriteLog(name string, log []byte) error {
 		return fmt.Errorf("store a log: %w", err)
 	}
 	return nil
+}
+
+// LastLogs returns the last log of each of a run's cells that is named.
+func (s *Store) LastLogs(run uint64, cells map[string]bool) (logs map[string][]byte, err error) {
+	names := map[string]string{}
+	err = s.view(func(tx *bolt.Tx) error {
+		bucket := tx.Bucket(resultsBucket).Bucket(number(run))
+		if bucket == nil || len(cells) == 0 {
+			return nil
+		}
+		return bucket.ForEach(func(_, data []byte) error {
+			record, err := decode[struct {
+				ID   string
+				Logs []string
+			}](data)
+			if cells[record.ID] && len(record.Logs) > 0 {
+				names[record.ID] = record.Logs[len(record.Logs)-1]
+			}
+			return err
+		})
+	})
+	logs = map[string][]byte{}
+	for cell, name := range names {
+		logs[cell], _ = os.ReadFile(filepath.Join(s.dir, logsDir, name)) // One that is no longer kept is empty.
+	}
+	return logs, err
 }
 
 // CopyLogs writes the logs behind a cell's standing, and then those of a later result

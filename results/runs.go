@@ -23,6 +23,10 @@ const (
 	OriginFolder  Origin = "folder"
 	OriginManual  Origin = "manual"
 	OriginNightly Origin = "nightly"
+	// OriginPush is a new head of the default branch.
+	OriginPush        Origin = "push"
+	OriginPullRequest Origin = "pull-request"
+	OriginMergeGroup  Origin = "merge-group"
 )
 
 // Run is one execution of a matrix.
@@ -35,6 +39,8 @@ type Run struct {
 	// By names the credentials that submitted it.
 	By     string `json:"by,omitempty"`
 	Commit string `json:"commit,omitempty"`
+	// Scope is set for a change that is only proposed. What it produces is reused within that scope alone.
+	Scope string `json:"scope,omitempty"`
 	// Table names the table that the run feeds. If it feeds none, Baseline may name one to be compared with.
 	Table    string `json:"table,omitempty"`
 	Baseline string `json:"baseline,omitempty"`
@@ -51,6 +57,8 @@ type Run struct {
 	EndedAt   time.Time `json:"ended_at,omitzero"`
 
 	Cells int `json:"cells,omitempty"`
+	// LeftOut counts the cells that a pairwise cover did without. They are not among Cells.
+	LeftOut int `json:"left_out,omitempty"`
 	// Counts and Decision are stored once it has ended.
 	Counts   map[matrix.Verdict]int `json:"counts,omitempty"`
 	Decision matrix.Decision        `json:"decision,omitzero"`
@@ -62,6 +70,9 @@ func (r Run) Ended() bool { return !r.EndedAt.IsZero() }
 // Decide judges the run's results so far.
 func (r Run) Decide(settled []matrix.Result) matrix.Decision {
 	decision := r.Gate.Decide(settled)
+	if r.Scope != "" {
+		decision = r.Gate.DecideProposal(settled)
+	}
 	if !r.Ended() {
 		decision.Reasons = append(decision.Reasons, "the run did not finish")
 	}
@@ -82,6 +93,8 @@ type Plan struct {
 	// SourceDigest is equal for folders with the same content.
 	SourceDigest string `json:"source_digest,omitempty"`
 	NoReuse      bool   `json:"no_reuse,omitempty"`
+	// Pairwise is whether the cells are still to be narrowed to a pairwise cover.
+	Pairwise bool `json:"pairwise,omitempty"`
 	// ResolveOnly stops each cell once it has a lock.
 	ResolveOnly bool `json:"resolve_only,omitempty"`
 }
@@ -220,7 +233,9 @@ func (s *Store) RunTable(id uint64) (t table.Table, err error) {
 
 // AsTable makes a table of the run's results, which it takes over.
 func (r Run) AsTable(settled []matrix.Result) table.Table {
-	return table.New(r.Name, settled, r.Decide(settled))
+	t := table.New(r.Name, settled, r.Decide(settled))
+	t.LeftOut = r.LeftOut
+	return t
 }
 
 // Lock returns a lock that a result names.

@@ -19,7 +19,9 @@ const (
 )
 
 // urgent reports whether a person is waiting for the run.
-func (r *run) urgent() bool { return r.Run.Origin != results.OriginNightly }
+func (r *run) urgent() bool {
+	return r.Run.Origin != results.OriginNightly && r.Run.Origin != results.OriginPush
+}
 
 // Solves come first because they are quick and settle most cells of a wide matrix.
 // Tests come before installs, so that an environment is used before the next is made.

@@ -65,11 +65,22 @@ func (r *run) commandKey(e *environment, c *cell, setting string) string {
 	return r.key(e, setting, "command", r.Run.Test, r.Plan.SourceDigest, c.Axes)
 }
 
+// scoped keeps what a pull request has produced within it. It may still reuse what others have.
+func (r *run) scoped(key string) string {
+	if r.Run.Scope == "" {
+		return key
+	}
+	return matrix.Digest([]string{r.Run.Scope, key})
+}
+
 func (b *board) recallFor(r *run, key string) *results.Memory {
 	if key == "" || r.Plan.NoReuse {
 		return nil
 	}
-	memory := b.recall(key)
+	memory := b.recall(r.scoped(key))
+	if memory == nil && r.Run.Scope != "" {
+		memory = b.recall(key)
+	}
 	if memory != nil && memory.Pass.Verdict != "" && b.clock().Sub(memory.At) > matrix.FreshFor {
 		return nil
 	}
@@ -125,8 +136,10 @@ func (b *board) remember(t *task, finding bus.Finding) {
 		}
 		if memory != nil {
 			memory.At, memory.Logs = b.clock().UTC(), t.Logs
+		} else if r.Run.Scope != "" {
+			b.batch.Memories = append(b.batch.Memories, results.MemoryChange{Key: key})
 		}
-		b.batch.Memories = append(b.batch.Memories, results.MemoryChange{Key: key, Memory: memory})
+		b.batch.Memories = append(b.batch.Memories, results.MemoryChange{Key: r.scoped(key), Memory: memory})
 	}
 	if t.kind == bus.KindPrepare && !e.recalled && outcome.Verdict == "" && finding.Findings.Fault.Verdict == "" {
 		change(r.findingsKey(e), &results.Memory{Findings: finding.Findings, Build: t.Setting})

@@ -14,12 +14,14 @@ import (
 
 // run is an open run. Each of its environments goes through
 //
-//	[latest →] resolve → [prepare →] a test for each cell
+//	[latest →] resolve → [cover →] [prepare →] a test for each cell
 type run struct {
 	results.OpenRun
 	environments []*environment
 	unsettled    int
-	counts       map[matrix.Verdict]int
+	// unresolved counts the environments that a pairwise cover waits for.
+	unresolved int
+	counts     map[matrix.Verdict]int
 	// wanted counts the unsettled cells by the hardware that they need.
 	wanted map[need]int
 	// saved is the tasks' state from before a restart, by ID.
@@ -97,6 +99,8 @@ func (b *board) start(r *run, settled []matrix.Result) {
 		r.unsettled++
 	}
 
+	r.unresolved = len(r.environments)
+
 	// Latest is fixed first. Left to each solve, it would be the newest that fits that CUDA.
 	unfixed := map[string][]*environment{}
 	for _, e := range r.environments {
@@ -120,23 +124,27 @@ func (b *board) proceed(t *task, finding bus.Finding) {
 	}
 	for _, e := range t.environments {
 		e.logs = append(e.logs, t.Logs...)
-		switch {
-		case finding.Outcome.Verdict == matrix.Unavailable && e.Provider == matrix.ProviderHost && !b.config.Local:
-			e.lacking = finding.Outcome
-			b.addTests(t.run, e)
-		case finding.Outcome.Verdict != "":
-			b.settleAll(t.run, e, finding.Outcome, t)
+		switch outcome := finding.Outcome; {
+		case outcome.Verdict == matrix.Unavailable && e.Provider == matrix.ProviderHost && !b.config.Local:
+			e.lacking = outcome
+		case outcome.Verdict != "":
+			b.settleAll(t.run, e, outcome, t)
 		case t.kind == bus.KindLatest:
 			e.Version = cmp.Or(finding.Latest, e.Version)
 			b.addTask(t.run, bus.KindResolve, e.key, nil, e)
+			continue
 		case t.kind == bus.KindResolve:
-			b.resolved(t.run, e, finding.Lock)
+			b.resolved(e, finding.Lock)
 		default:
 			// The hardware has the last word, so a fault among these ends no cell yet.
 			if e.lock = b.testedIn(e, finding.Lock).lock; !finding.Findings.Empty() {
 				e.findings = finding.Findings
 			}
+		}
+		if t.kind == bus.KindPrepare {
 			b.addTests(t.run, e)
+		} else {
+			b.afterResolving(t.run, e)
 		}
 	}
 }
@@ -150,18 +158,23 @@ func (b *board) testedIn(e *environment, lock matrix.Lock) *environment {
 	return &environment{Environment: e.Environment, lock: lock}
 }
 
-func (b *board) resolved(r *run, e *environment, lock matrix.Lock) {
+func (b *board) resolved(e *environment, lock matrix.Lock) {
 	e.lock, e.downloads = lock, matrix.DownloadSize(lock) > 0
+	b.batch.Locks = append(b.batch.Locks, lock)
+}
+
+// goOn makes the tasks that follow an environment's resolving.
+func (b *board) goOn(r *run, e *environment) {
 	for _, c := range e.cells {
-		if n := needOf(bus.KindTest, e, c); !slices.Contains(e.needs, n) {
+		if n := needOf(bus.KindTest, e, c); !c.settled && !slices.Contains(e.needs, n) {
 			e.needs = append(e.needs, n)
 		}
 	}
-	b.batch.Locks = append(b.batch.Locks, lock)
 	switch {
+	case len(e.needs) == 0:
 	case r.Plan.ResolveOnly:
 		b.settleAll(r, e, matrix.Outcome{Verdict: matrix.Unverified}, nil)
-	case b.mustPrepare(r, e):
+	case e.lacking.Verdict == "" && b.mustPrepare(r, e):
 		b.addTask(r, bus.KindPrepare, e.key, nil, e)
 	default:
 		b.addTests(r, e)
@@ -182,6 +195,9 @@ func (b *board) mustPrepare(r *run, e *environment) bool {
 
 func (b *board) addTests(r *run, e *environment) {
 	for _, c := range e.cells {
+		if c.settled {
+			continue
+		}
 		_, begun := r.saved[taskID(r, bus.KindTest, c.ID)]
 		if memory := b.recallCell(r, e, c); memory != nil && !begun {
 			record := b.record(r, e, c, memory.Pass)

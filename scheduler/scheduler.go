@@ -14,7 +14,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -53,10 +52,10 @@ type Scheduler struct {
 	log   zerolog.Logger
 	epoch string
 
-	subscription *nats.Subscription
-	steps        chan func()
-	stopped      chan struct{}
-	changed      atomic.Pointer[chan struct{}]
+	subscription   *nats.Subscription
+	steps          chan func()
+	stopped        chan struct{}
+	changed, ended signal
 
 	// Only Run's goroutine touches these.
 	board       *board
@@ -73,7 +72,6 @@ func New(config Config, store *results.Store, link *bus.Link, log zerolog.Logger
 		steps: make(chan func(), largestGroup), stopped: make(chan struct{}),
 		board: newBoard(config, time.Now, store.Recall), idle: map[slotID]*idleSlot{},
 	}
-	s.changed.Store(new(make(chan struct{})))
 	if err := s.resume(); err != nil {
 		return nil, fmt.Errorf("resume runs: %w", err)
 	}
@@ -148,7 +146,9 @@ func (s *Scheduler) commit() error {
 		if err := s.store.Commit(batch); err != nil {
 			return err
 		}
-		close(*s.changed.Swap(new(make(chan struct{}))))
+		if s.changed.raise(); len(batch.Ended) > 0 {
+			s.ended.raise()
+		}
 	}
 	for _, do := range s.afterCommit {
 		do()
@@ -175,7 +175,10 @@ func (s *Scheduler) logEvent(event Event) {
 }
 
 // Changed is closed after the next commit. Whoever reports on runs wakes on it, and reads the store.
-func (s *Scheduler) Changed() <-chan struct{} { return *s.changed.Load() }
+func (s *Scheduler) Changed() <-chan struct{} { return s.changed.next() }
+
+// Ended is Changed for a commit that ends a run.
+func (s *Scheduler) Ended() <-chan struct{} { return s.ended.next() }
 
 // do runs a step on Run's goroutine, and waits for its commit.
 func (s *Scheduler) do(step func()) error {

@@ -37,7 +37,7 @@ func (b *board) record(r *run, e *environment, c *cell, outcome matrix.Outcome) 
 	}
 	return results.Record{Logs: e.logs, Result: matrix.Result{
 		Cell: c.Cell, Outcome: outcome, Warnings: e.findings.Warnings(arch),
-		Resolved: e.lock.Resolved, Lock: e.lock.ID, Commit: r.Run.Commit, Run: r.Run.ID, CheckedAt: b.clock().UTC(),
+		Install: e.lock.Install, Resolved: e.lock.Resolved, Lock: e.lock.ID, Commit: r.Run.Commit, Run: r.Run.ID, CheckedAt: b.clock().UTC(),
 	}}
 }
 

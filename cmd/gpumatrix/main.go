@@ -46,9 +46,23 @@ func execute(ctx context.Context) int {
 		PersistentPreRun: func(*cobra.Command, []string) { started = true },
 	}
 	global.add(root)
-	root.AddCommand(initCommand(), planCommand(&global), runCommand(&global), tableCommand(&global), logsCommand(&global),
-		reproduceCommand(&global), explainCommand(), inspectCommand(), doctorCommand(&global), forgetCommand(&global), schemaCommand(),
-		serverCommand(&global), workerCommand(&global), credentialsCommand(&global), runsCommand(&global), workersCommand(&global),
+	root.AddGroup(
+		&cobra.Group{ID: "matrix", Title: "Test a matrix:"},
+		&cobra.Group{ID: "help", Title: "Find out what works, or why it does not:"},
+		&cobra.Group{ID: "fleet", Title: "Run a fleet:"},
+	)
+	add := func(group string, commands ...*cobra.Command) {
+		for _, command := range commands {
+			command.GroupID = group
+		}
+		root.AddCommand(commands...)
+	}
+	add("matrix", initCommand(), planCommand(&global), runCommand(&global), tableCommand(&global), logsCommand(&global),
+		reproduceCommand(&global), forgetCommand(&global), schemaCommand())
+
+	add("help", explainCommand(), inspectCommand(), doctorCommand(&global))
+
+	add("fleet", serverCommand(&global), workerCommand(&global), credentialsCommand(&global), runsCommand(&global), workersCommand(&global),
 		cancelCommand(&global), backupCommand(&global), restoreCommand(&global))
 
 	command, err := root.ExecuteContextC(ctx)

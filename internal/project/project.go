@@ -66,8 +66,9 @@ func ReadSettings(path string) ([]byte, error) {
 // Request is how a run departs from its matrix file.
 type Request struct {
 	// Only holds the conditions of --only.
-	Only    []string `json:"only,omitempty"`
-	NoReuse bool     `json:"no_reuse,omitempty"`
+	Only     []string `json:"only,omitempty"`
+	Pairwise bool     `json:"pairwise,omitempty"`
+	NoReuse  bool     `json:"no_reuse,omitempty"`
 }
 
 // Expand returns the cells that a request keeps, and whether it left any out. Arch auto stands for archs.
@@ -101,7 +102,7 @@ func (p *Project) Plan(archs []string, start Start) (run results.Run, plan resul
 	if run.Recipe.Channels, err = p.channels(start.Origin); err != nil {
 		return run, plan, err
 	}
-	plan.NoReuse = start.Request.NoReuse
+	plan.NoReuse, plan.Pairwise = start.Request.NoReuse, start.Request.Pairwise
 	plan.Cells, run.Partial, err = p.Expand(archs, start.Request)
 	return run, plan, err
 }

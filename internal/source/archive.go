@@ -7,7 +7,6 @@ import (
 	"archive/tar"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -15,10 +14,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
-// maxBytes bounds a folder, of which every cell gets a copy.
-const maxBytes = 1 << 30
+// MaxBytes bounds a folder, of which every cell gets a copy.
+const MaxBytes = 1 << 30
 
 // TooLargeError means that a folder is past the limit.
 type TooLargeError struct{ dir, largest string }
@@ -37,41 +37,31 @@ func Pack(ctx context.Context, dir string, leaveOut []string, w io.Writer) (dige
 	}
 	var total int64
 	for _, f := range files {
-		if total += f.info.Size(); total > maxBytes {
+		if total += f.info.Size(); total > MaxBytes {
 			largest := slices.MaxFunc(files, func(a, b file) int { return cmp.Compare(a.info.Size(), b.info.Size()) })
 			return "", &TooLargeError{dir, largest.path}
 		}
 	}
-	archive, hash := tar.NewWriter(w), sha256.New()
+	archive := NewWriter(w)
 	for _, f := range files {
-		if err := errors.Join(ctx.Err(), add(archive, hash, dir, f)); err != nil {
+		if err := errors.Join(ctx.Err(), add(archive, dir, f)); err != nil {
 			return "", fmt.Errorf("pack %s: %w", f.path, err)
 		}
 	}
-	return fmt.Sprintf("%x", hash.Sum(nil)), archive.Close()
+	return archive.Close()
 }
 
-func add(archive *tar.Writer, hash io.Writer, dir string, f file) (err error) {
+func add(archive Writer, dir string, f file) error {
 	path := filepath.Join(dir, f.path)
-	header := &tar.Header{Name: f.path, Mode: int64(f.info.Mode().Perm()), ModTime: f.info.ModTime(), Format: tar.FormatPAX}
-	_, _ = fmt.Fprintf(hash, "%q %s %d\n", f.path, f.info.Mode(), f.info.Size())
 	if f.info.Mode()&fs.ModeSymlink != 0 {
-		header.Typeflag = tar.TypeSymlink
-		if header.Linkname, err = os.Readlink(path); err != nil {
-			return err
-		}
-		_, _ = io.WriteString(hash, header.Linkname)
-		return archive.WriteHeader(header)
+		target, err := os.Readlink(path)
+		return cmp.Or(err, archive.Add(f.path, f.info.Mode(), f.info.ModTime(), int64(len(target)), strings.NewReader(target)))
 	}
 	content, err := os.Open(path)
 	if err != nil {
 		return err
 	}
-	header.Typeflag, header.Size = tar.TypeReg, f.info.Size()
-	if err = archive.WriteHeader(header); err == nil {
-		_, err = io.CopyN(io.MultiWriter(archive, hash), content, header.Size)
-	}
-	return errors.Join(err, content.Close())
+	return errors.Join(archive.Add(f.path, f.info.Mode(), f.info.ModTime(), f.info.Size(), content), content.Close())
 }
 
 // Unpack fills an existing folder from an archive.

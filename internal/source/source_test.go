@@ -74,7 +74,7 @@ func TestWithoutGitOnlyAFolderWithNoRulesIsCarried(t *testing.T) {
 
 func TestAFolderPastTheLimitIsRefusedBeforeItIsRead(t *testing.T) {
 	dir := folderWith(t, "weights.bin")
-	testbed.Must(t, os.Truncate(dir+"/weights.bin", maxBytes+1))
+	testbed.Must(t, os.Truncate(dir+"/weights.bin", MaxBytes+1))
 	var archive bytes.Buffer
 	if _, err := Pack(t.Context(), dir, nil, &archive); !errors.As(err, new(*TooLargeError)) || archive.Len() > 0 {
 		t.Errorf("%v after %d bytes", err, archive.Len())

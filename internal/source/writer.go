@@ -10,11 +10,7 @@ import (
 	"time"
 )
 
-// MaxBytes bounds the files of an archive.
-const MaxBytes = maxBytes
-
-// Writer makes an archive of files that lie in no folder. Given a folder's
-// files in the order of their paths, it has the digest that Pack gives.
+// Writer makes an archive. Its digest depends on the order of the files.
 type Writer struct {
 	archive *tar.Writer
 	hash    hash.Hash

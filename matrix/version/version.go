@@ -21,6 +21,15 @@ func Release(text string) string { return release.FindString(text) }
 
 // Compare orders any two texts, reading each run of digits as a number.
 func Compare(a, b string) int {
+	// Cells' IDs share long starts.
+	same := 0
+	for same < min(len(a), len(b)) && a[same] == b[same] {
+		same++
+	}
+	for same > 0 && '0' <= a[same-1] && a[same-1] <= '9' {
+		same--
+	}
+	a, b = a[same:], b[same:]
 	for a != "" && b != "" {
 		numberA, numberB := leadingDigits(a), leadingDigits(b)
 		if numberA == "" || numberB == "" {

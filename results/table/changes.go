@@ -18,16 +18,17 @@ const (
 // Changes words the cells that broke or mended. Those with the same differences share a line.
 func (t Table) Changes() (lines []string) {
 	changed := slices.DeleteFunc(slices.Clone(t.Cells), func(cell matrix.Result) bool { return cell.Change == nil })
-	keys, groups := groupBy(changed, func(cell matrix.Result) string { return cell.Change.Kind + differing(cell.Change) })
+	keys, groups := groupBy(changed, func(cell matrix.Result) string { return cell.Change.Kind + Differing(cell.Change) })
 	slices.SortStableFunc(keys, func(a, b string) int { return strings.Compare(groups[a][0].Change.Kind, groups[b][0].Change.Kind) })
 	for _, key := range keys {
 		change := groups[key][0].Change
-		lines = append(lines, fmt.Sprintf("%s: %s. %s", change.Kind, some(groups[key], func(cell matrix.Result) string { return cell.ID }), differing(change)))
+		lines = append(lines, fmt.Sprintf("%s: %s. %s", change.Kind, some(groups[key], func(cell matrix.Result) string { return cell.ID }), Differing(change)))
 	}
 	return lines
 }
 
-func differing(change *matrix.Change) string {
+// Differing says what is different about a cell that changed.
+func Differing(change *matrix.Change) string {
 	since := "Since the last pass, on "
 	if change.Kind == matrix.Mended {
 		since = "Since the last failure, on "

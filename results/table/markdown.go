@@ -17,7 +17,8 @@ var (
 	linking = strings.NewReplacer("@", "@&#8203;", "://", ":&#8203;//", "www.", "www&#8203;.")
 )
 
-func escape(text string) string {
+// Escape makes one line of Markdown that shows a text as it is.
+func Escape(text string) string {
 	return linking.Replace(markup.ReplaceAllStringFunc(Printable(text), func(marks string) string {
 		return `\` + strings.Join(strings.Split(marks, ""), `\`)
 	}))
@@ -42,18 +43,18 @@ func (t Table) WriteMarkdown(w io.Writer) error {
 	l := t.layout()
 	out := bufio.NewWriter(w)
 	write := func(format string, args ...any) { _, _ = fmt.Fprintf(out, format, args...) } // Flush reports the fault.
-	write("# Compatibility of %s\n\n%s.\n", escape(t.Name), t.summary())
+	write("# Compatibility of %s\n\n%s.\n", Escape(t.Name), t.summary())
 	if len(l.rows) > 0 {
 		write("\n|")
 		for _, heading := range l.header {
-			write(" %s |", escape(heading))
+			write(" %s |", Escape(heading))
 		}
 		write("\n|%s\n", strings.Repeat("---|", len(l.header)))
 	}
 	for _, boxes := range l.rows {
 		write("|")
 		for _, b := range boxes {
-			write(" %s%s |", symbolOf(b.verdict), escape(b.text))
+			write(" %s%s |", symbolOf(b.verdict), Escape(b.text))
 		}
 		write("\n")
 	}
@@ -61,21 +62,21 @@ func (t Table) WriteMarkdown(w io.Writer) error {
 		write("\n")
 	}
 	for i, note := range l.notes {
-		write("- \\[%d\\] %s\n", i+1, escape(note))
+		write("- \\[%d\\] %s\n", i+1, Escape(note))
 	}
 	if len(l.folded) > 0 {
 		write("\n## %s\n\n", foldedHeading)
 	}
 	for _, folded := range l.folded {
-		write("- %s\n", escape(folded))
+		write("- %s\n", Escape(folded))
 	}
 	if len(l.changes) > 0 {
 		write("\n## %s\n\n", changesHeading)
 	}
 	for _, change := range l.changes {
-		write("- %s\n", escape(change))
+		write("- %s\n", Escape(change))
 	}
-	write("\n%s\n\n", escape(strings.Join(l.remarks, " ")))
+	write("\n%s\n\n", Escape(strings.Join(l.remarks, " ")))
 	write("A *pass* ran on that hardware with those versions. An *unverified* cell has nothing against it, but no proof. " +
 		"An *error* is the test system's fault, and says nothing of the cell.\n")
 	return out.Flush()

@@ -18,12 +18,14 @@ type Table struct {
 	Name  string
 	Cells []matrix.Result
 	Gate  matrix.Decision
+	// LeftOut counts the cells that a pairwise cover did without.
+	LeftOut int
 }
 
 // New sorts the cells, which it takes over.
 func New(name string, cells []matrix.Result, gate matrix.Decision) Table {
 	slices.SortFunc(cells, func(a, b matrix.Result) int { return matrix.CompareIDs(a.ID, b.ID) })
-	return Table{name, cells, gate}
+	return Table{Name: name, Cells: cells, Gate: gate}
 }
 
 // WriteJSON writes the table as docs/commands.md describes it.
@@ -33,8 +35,9 @@ func (t Table) WriteJSON(w io.Writer) error {
 		Name    string          `json:"name"`
 		Gate    string          `json:"gate"`
 		Reasons []string        `json:"gate_reasons,omitempty"`
+		LeftOut int             `json:"left_out,omitempty"`
 		Cells   []matrix.Result `json:"cells"`
-	}{Schema, t.Name, t.gateWord(), t.Gate.Reasons, t.Cells})
+	}{Schema, t.Name, t.gateWord(), t.Gate.Reasons, t.LeftOut, t.Cells})
 }
 
 // WriteJSON writes a value as every command prints JSON.
@@ -52,7 +55,8 @@ func (t Table) gateWord() string {
 	return "failed"
 }
 
-func (t Table) gateLine() string {
+// GateLine says whether the gate passed, and why not.
+func (t Table) GateLine() string {
 	return strings.TrimSuffix("Gate "+t.gateWord()+": "+strings.Join(t.Gate.Reasons, "; "), ": ") + "."
 }
 
@@ -77,5 +81,9 @@ func Count(cells []matrix.Result) map[matrix.Verdict]int {
 }
 
 func (t Table) summary() string {
-	return strings.TrimSuffix(matrix.Count(len(t.Cells), "cell")+": "+Tally(Count(t.Cells)), ": ")
+	text := strings.TrimSuffix(matrix.Count(len(t.Cells), "cell")+": "+Tally(Count(t.Cells)), ": ")
+	if t.LeftOut > 0 {
+		text += fmt.Sprintf("; the pairwise cover left out %d more", t.LeftOut)
+	}
+	return text
 }

@@ -78,7 +78,7 @@ func (t Table) WriteText(w io.Writer, colour bool) error {
 	for _, remark := range l.remarks {
 		line(remark)
 	}
-	line(t.gateLine())
+	line(t.GateLine())
 	return out.Flush()
 }
 
