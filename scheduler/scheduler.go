@@ -55,7 +55,7 @@ type Scheduler struct {
 	subscription   *nats.Subscription
 	steps          chan func()
 	stopped        chan struct{}
-	changed, ended signal
+	changed, ended Signal
 
 	// Only Run's goroutine touches these.
 	board       *board
@@ -146,8 +146,8 @@ func (s *Scheduler) commit() error {
 		if err := s.store.Commit(batch); err != nil {
 			return err
 		}
-		if s.changed.raise(); len(batch.Ended) > 0 {
-			s.ended.raise()
+		if s.changed.Raise(); len(batch.Ended) > 0 {
+			s.ended.Raise()
 		}
 	}
 	for _, do := range s.afterCommit {
@@ -175,10 +175,10 @@ func (s *Scheduler) logEvent(event Event) {
 }
 
 // Changed is closed after the next commit. Whoever reports on runs wakes on it, and reads the store.
-func (s *Scheduler) Changed() <-chan struct{} { return s.changed.next() }
+func (s *Scheduler) Changed() <-chan struct{} { return s.changed.Next() }
 
 // Ended is Changed for a commit that ends a run.
-func (s *Scheduler) Ended() <-chan struct{} { return s.ended.next() }
+func (s *Scheduler) Ended() <-chan struct{} { return s.ended.Next() }
 
 // do runs a step on Run's goroutine, and waits for its commit.
 func (s *Scheduler) do(step func()) error {

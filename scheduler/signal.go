@@ -2,13 +2,14 @@ package scheduler
 
 import "sync"
 
-// signal wakes all who wait for it. Its zero value is ready.
-type signal struct {
+// Signal wakes all who wait for it. Its zero value is ready.
+type Signal struct {
 	mu      sync.Mutex // guards waiting
 	waiting chan struct{}
 }
 
-func (s *signal) next() <-chan struct{} {
+// Next is closed by the next Raise. Take it before looking at what the signal is about.
+func (s *Signal) Next() <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.waiting == nil {
@@ -17,7 +18,8 @@ func (s *signal) next() <-chan struct{} {
 	return s.waiting
 }
 
-func (s *signal) raise() {
+// Raise never blocks.
+func (s *Signal) Raise() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.waiting != nil {

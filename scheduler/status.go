@@ -50,7 +50,9 @@ type Running struct {
 type Wait struct {
 	Hardware string `json:"hardware"`
 	Reason   string `json:"reason"`
-	Cells    int    `json:"cells"`
+	// Fault is whether the reason lies with a worker that is sick or missing, and may be in its words.
+	Fault bool `json:"fault,omitempty"`
+	Cells int  `json:"cells"`
 }
 
 // WorkerStatus is a worker that has been heard from lately.
@@ -113,7 +115,7 @@ func (b *board) runStatus(r *run) RunStatus {
 	// What hardware a cell lacks is known from the start, long before its test is queued.
 	for n, cells := range r.wanted {
 		if cells > 0 && !b.served(n, nil) {
-			waits[Wait{Hardware: n.String(), Reason: b.lack(n).Detail}] += cells
+			waits[b.waitFor(n)] += cells
 		}
 	}
 	for key, q := range b.queues {
@@ -122,7 +124,7 @@ func (b *board) runStatus(r *run) RunStatus {
 		}
 		queued[Queued{Kind: key.kind, Hardware: key.String()}] += q.size
 		if !b.served(key.need, nil) && b.served(key.hardware(), nil) {
-			waits[Wait{Hardware: key.String(), Reason: b.lack(key.need).Detail}] += q.size
+			waits[b.waitFor(key.need)] += q.size
 		}
 	}
 	for q, tasks := range queued {
@@ -138,6 +140,11 @@ func (b *board) runStatus(r *run) RunStatus {
 	})
 	slices.SortFunc(status.Waits, func(a, b Wait) int { return matrix.CompareIDs(a.Hardware+a.Reason, b.Hardware+b.Reason) })
 	return status
+}
+
+func (b *board) waitFor(n need) Wait {
+	lack := b.lack(n)
+	return Wait{Hardware: n.String(), Reason: lack.Detail, Fault: lack.Verdict == matrix.Error}
 }
 
 func (w Wait) String() string {

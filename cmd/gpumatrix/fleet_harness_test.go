@@ -28,11 +28,15 @@ type fleet struct {
 
 func newFleet(t testing.TB, args ...string) *fleet {
 	f := &fleet{user: newUser(t)}
+	f.begin(args...)
+	return f
+}
+
+func (f *fleet) begin(args ...string) {
 	f.state = f.home + "/state"
-	f.args = append([]string{"server", "--state", f.state, "--http", "127.0.0.1:0", "--listen", testbed.FreeAddress(t)}, args...)
+	f.args = append([]string{"server", "--state", f.state, "--http", "127.0.0.1:0", "--listen", testbed.FreeAddress(f.t)}, args...)
 	f.startServer()
 	f.login = []string{"--credentials", f.credentials("me", "admin")}
-	return f
 }
 
 func (f *fleet) startServer() {
@@ -71,8 +75,10 @@ func (f *fleet) submits(text string, args ...string) *invocation {
 	return f.asks(append([]string{"run", "--format", "json"}, args...)...)
 }
 
+type runSummary = control.RunSummary
+
 func (f *fleet) lists() (lists struct {
-	Runs    []control.RunSummary
+	Runs    []runSummary
 	Workers []scheduler.WorkerStatus
 }) {
 	for _, command := range []string{"runs", "workers"} {
@@ -91,13 +97,17 @@ func (f *fleet) shows(text string, args ...string) {
 }
 
 func (f *fleet) get(path string) (status int, body string) {
-	request, err := http.NewRequestWithContext(f.t.Context(), http.MethodGet, f.http+path, nil)
-	testbed.Must(f.t, err)
+	return fetch(f.t, http.MethodGet, f.http+path)
+}
+
+func fetch(t testing.TB, method, url string) (status int, body string) {
+	request, err := http.NewRequestWithContext(t.Context(), method, url, nil)
+	testbed.Must(t, err)
 	response, err := http.DefaultClient.Do(request)
-	testbed.Must(f.t, err)
+	testbed.Must(t, err)
 	defer func() { _ = response.Body.Close() }()
 	data, err := io.ReadAll(response.Body)
-	testbed.Must(f.t, err)
+	testbed.Must(t, err)
 	return response.StatusCode, string(data)
 }
 

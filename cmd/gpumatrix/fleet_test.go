@@ -312,7 +312,7 @@ func TestAServerRefusesWhatItCannotUse(t *testing.T) {
 
 	testbed.Write(t, f.dir+"/server.yaml", "projects:\n  a: {matirx: a.yaml}\n  b.c: {matrix: b.yaml}\n  d:\n")
 	testbed.Contains(t, server("--config", "server.yaml").exits(exitBadInput).stderr.String(),
-		`server.yaml:2: unknown key "matirx" in a; did you mean "matrix"?`, `server.yaml:3: "b.c" cannot name a project`, "server.yaml:4: d has no")
+		`server.yaml:2: unknown key "matirx" in a; did you mean "matrix"?`, `server.yaml:3: "b.c" cannot name a project`, "server.yaml:4: d has no repository")
 
 	// Damage that only a reading of the whole finds.
 	f.run(0)

@@ -34,7 +34,8 @@ func serverCommand(global *globalFlags) *cobra.Command {
 	flags := command.Flags()
 	listen := flags.String("listen", defaultListen, "take workers and clients on `HOST:PORT`")
 	http := flags.String("http", defaultHTTP, "serve metrics and health checks on `HOST:PORT`, or nowhere if that is empty")
-	settings := flags.String("config", "", "read the projects from `FILE`")
+	webhook := flags.String("webhook", "", "take GitHub's webhooks, and nothing else, on `HOST:PORT`")
+	settings := flags.String("config", "", "read the projects, and how to reach GitHub, from `FILE`")
 	flags.Var(duration{&config.Scheduler.WorkerWait, 0}, "worker-wait", "let a cell that no worker can test wait this long for one")
 	flags.Var(duration{&config.Scheduler.Lease, shortestLease}, "lease", "take a worker for lost once it has been silent this long")
 	flags.Var(duration{&config.Keep, time.Hour}, "keep", "remove runs and logs this long after they ended")
@@ -52,6 +53,14 @@ func serverCommand(global *globalFlags) *cobra.Command {
 		if config.State = global.state; *settings != "" {
 			if config.Settings, err = server.LoadSettings(*settings); err != nil {
 				return err
+			}
+		}
+		if *webhook != "" {
+			if len(config.GitHub.WebhookSecret) == 0 {
+				return badinput.Errorf("--webhook takes a secret; name its file under github.webhook_secret_file in --config")
+			}
+			if config.Webhook, err = new(net.ListenConfig).Listen(command.Context(), "tcp", *webhook); err != nil {
+				return badinput.Errorf("--webhook: %w; give a HOST:PORT that is free", err)
 			}
 		}
 		if *http != "" {

@@ -287,10 +287,16 @@ func TestPullRequestsAndMergeGroups(t *testing.T) {
 	w, ctx := setup(t), t.Context()
 	sha := w.repo.Commit("topic", "Change", fakehub.Files{"a": "1"})
 	own, fork, orphan := w.repo.OpenPullRequest("topic"), w.repo.OpenFork(fakehub.Files{"b": "1"}), w.repo.OpenFork(fakehub.Files{"c": "1"})
-	fork.SetDraft(true)
 	orphan.DeleteFork()
-	equal(t, got(w.OpenPullRequests(ctx))(t), []PullRequest{
-		{1, true, false, sha, "main", w.head, false}, {2, true, true, fork.Head(), "main", w.head, true}, {3, true, false, orphan.Head(), "main", w.head, true},
+	pulls := got(w.OpenPullRequests(ctx))(t)
+	for i := range pulls {
+		equal(t, w.hub.Clock.Now().Sub(pulls[i].UpdatedAt) < time.Hour, true)
+		pulls[i].UpdatedAt = time.Time{}
+	}
+	equal(t, pulls, []PullRequest{
+		{Number: 1, Open: true, HeadSHA: sha, BaseBranch: "main"},
+		{Number: 2, Open: true, HeadSHA: fork.Head(), BaseBranch: "main", Fork: true},
+		{Number: 3, Open: true, HeadSHA: orphan.Head(), BaseBranch: "main", Fork: true},
 	})
 	queued := own.Enqueue()
 	equal(t, got(w.MergeGroups(ctx))(t), []MergeGroup{{"gh-readonly-queue/main/pr-1-" + w.head, "main", queued}})

@@ -13,20 +13,19 @@ import (
 type PullRequest struct {
 	Number int
 	// Open is false once it is closed or merged.
-	Open, Draft bool
-	HeadSHA     string
-	BaseBranch  string
-	// BaseSHA may lag behind the base branch's head.
-	BaseSHA string
+	Open       bool
+	HeadSHA    string
+	BaseBranch string
 	// Fork is whether the head lies in another repository, or in one that has been deleted.
-	Fork bool
+	Fork      bool
+	UpdatedAt time.Time
 }
 
 func pullRequest(p *gh.PullRequest) PullRequest {
 	head, base := p.GetHead(), p.GetBase()
 	return PullRequest{
-		Number: p.GetNumber(), Open: p.GetState() == "open", Draft: p.GetDraft(),
-		HeadSHA: head.GetSHA(), BaseBranch: base.GetRef(), BaseSHA: base.GetSHA(),
+		Number: p.GetNumber(), Open: p.GetState() == "open",
+		HeadSHA: head.GetSHA(), BaseBranch: base.GetRef(), UpdatedAt: p.GetUpdatedAt().Time,
 		Fork: head.GetRepo().GetID() == 0 || head.GetRepo().GetID() != base.GetRepo().GetID(),
 	}
 }

@@ -20,8 +20,8 @@ func (s *server) serveHTTP(ctx context.Context) error {
 	registry.MustRegister(metrics{s}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
-	mux.Handle("GET /healthz", check(s.alive))
-	mux.Handle("GET /readyz", check(func() error {
+	mux.Handle("GET /healthz", healthCheck(s.alive))
+	mux.Handle("GET /readyz", healthCheck(func() error {
 		if !s.link.Up() {
 			return errors.New("the link to NATS is down")
 		}
@@ -46,7 +46,7 @@ func (s *server) alive() error {
 	return err
 }
 
-func check(test func() error) http.Handler {
+func healthCheck(test func() error) http.Handler {
 	return http.TimeoutHandler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if err := test(); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)

@@ -1,6 +1,8 @@
 package server
 
 import (
+	"cmp"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/gpumatrix/gpumatrix/matrix"
@@ -94,13 +96,15 @@ func (m *sample) addProjects(s *server) error {
 	passed := m.gauge("project_gate_passed", "Whether that run passed its gate.", "project")
 	cells := m.gauge("project_cells", "That run's cells.", "project", "verdict")
 	due := m.gauge("project_next_nightly_timestamp_seconds", "When a project's next nightly run is due.", "project")
-	fault := m.gauge("project_fault", "Whether something keeps a project's nightly run from starting.", "project")
+	fault := m.gauge("project_fault", "Whether something keeps a project from its nightly run, from GitHub or from publishing.", "project")
 	for name := range s.projects {
-		night, err := trigger.Nights(s.store).Get(name)
-		if err != nil {
+		night, nightErr := trigger.Nights(s.store).Get(name)
+		watch, watchErr := trigger.Watches(s.store).Get(name)
+		published, publishedErr := s.publications().Get(name)
+		if err := cmp.Or(nightErr, watchErr, publishedErr); err != nil {
 			return err
 		}
-		if fault.WithLabelValues(name).Set(oneIf(night.Fault != "")); !night.Due.IsZero() {
+		if fault.WithLabelValues(name).Set(oneIf(night.Fault+watch.Fault+published.Fault != "")); !night.Due.IsZero() {
 			due.WithLabelValues(name).Set(float64(night.Due.Unix()))
 		}
 		newest, err := s.store.Runs(1, func(run results.Run) bool { return run.Table == name && run.Ended() })

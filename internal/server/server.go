@@ -41,9 +41,9 @@ type Config struct {
 	// Listen is where the embedded NATS server listens, unless NATS names a cluster to use.
 	Listen *net.TCPAddr
 	NATS   access.Options
-	// HTTP may be nil.
-	HTTP      net.Listener
-	Scheduler scheduler.Config
+	// HTTP and Webhook may be nil.
+	HTTP, Webhook net.Listener
+	Scheduler     scheduler.Config
 	// Keep is how long a run that has ended is kept.
 	Keep time.Duration
 }
@@ -54,11 +54,12 @@ type server struct {
 	store    *results.Store
 	registry access.Registry
 	// embedded has no door if there is a cluster. Workers and clients are reached over link.
-	embedded  *bus.Server
-	link      *bus.Link
-	scheduler *scheduler.Scheduler
-	desk      *control.Desk
-	projects  map[string]trigger.Project
+	embedded     *bus.Server
+	link         *bus.Link
+	scheduler    *scheduler.Scheduler
+	desk         *control.Desk
+	projects     map[string]trigger.Project
+	repositories []*trigger.Repository
 }
 
 // Run serves until ctx ends, or something fails that a restart may mend.
@@ -68,7 +69,6 @@ func Run(ctx context.Context, config Config, log zerolog.Logger) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.store.Close()) }()
-	s.addProjects()
 	if err := s.startNATS(ctx); err != nil {
 		return err
 	}
@@ -92,8 +92,13 @@ func Run(ctx context.Context, config Config, log zerolog.Logger) (err error) {
 }
 
 func (s *server) serve(ctx context.Context, own *bus.Link) error {
+	s.addFolders()
+	ofRepositories, err := s.addRepositories()
+	if err != nil {
+		return err
+	}
 	services, ctx := errgroup.WithContext(ctx)
-	start := func(service func(context.Context) error) {
+	start := func(service service) {
 		services.Go(func() error {
 			if err := service(ctx); !errors.Is(err, scheduler.ErrStopped) { // The scheduler tells why.
 				return err
@@ -112,6 +117,9 @@ func (s *server) serve(ctx context.Context, own *bus.Link) error {
 	if s.HTTP != nil {
 		start(s.serveHTTP)
 	}
+	for _, service := range ofRepositories {
+		start(service)
+	}
 	for name, p := range s.projects {
 		start(trigger.Nightly{Name: name, Project: p, Store: s.store, Log: s.log}.Run)
 	}
@@ -119,7 +127,7 @@ func (s *server) serve(ctx context.Context, own *bus.Link) error {
 	return services.Wait()
 }
 
-func every(interval time.Duration, do func() error) func(context.Context) error {
+func every(interval time.Duration, do func() error) service {
 	return func(ctx context.Context) error {
 		for {
 			if err := do(); err != nil || !bus.Pause(ctx, interval) {
@@ -139,9 +147,12 @@ func (s *server) prune() error {
 	return nil
 }
 
-func (s *server) addProjects() {
+func (s *server) addFolders() {
+	secrets := append([]string{s.NATS.File}, s.Secrets...)
 	for _, p := range s.Projects {
-		s.projects[p.Name] = trigger.Folder{Name: p.Name, File: p.Matrix, Secrets: []string{s.NATS.File}, Store: s.store, Submit: s.Submit}
+		if p.Repository == "" {
+			s.projects[p.Name] = trigger.Folder{Name: p.Name, File: p.Matrix, Secrets: secrets, Store: s.store, Submit: s.Submit}
+		}
 	}
 }
 

@@ -26,6 +26,9 @@ func (f Folder) Schedule(context.Context) (matrix.Nightly, error) {
 	return p.Nightly, nil
 }
 
+// Moved implements Project.
+func (Folder) Moved() <-chan struct{} { return nil }
+
 // Start implements Project.
 func (f Folder) Start(ctx context.Context, start project.Start) (uint64, error) {
 	p, err := project.Load(f.File)

@@ -1,4 +1,4 @@
-// Package trigger turns the clock into runs of a server's projects.
+// Package trigger turns the clock, and what happens on GitHub, into runs of a server's projects.
 //
 // What it must remember is in the store, and each run that it starts has a key, so a
 // restart at any moment loses no run and starts none twice.
@@ -11,7 +11,6 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/gpumatrix/gpumatrix/internal/bus"
 	"github.com/gpumatrix/gpumatrix/internal/project"
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/results"
@@ -25,6 +24,8 @@ type Project interface {
 	// Schedule is that of its matrix file as it is now.
 	Schedule(context.Context) (matrix.Nightly, error)
 	Start(context.Context, project.Start) (run uint64, err error)
+	// Moved is closed when the schedule may have changed. It is nil where that cannot be told.
+	Moved() <-chan struct{}
 }
 
 // Submit starts a run on a fleet.
@@ -54,13 +55,19 @@ type Nightly struct {
 // Run returns once ctx has ended, or the store has failed.
 func (n Nightly) Run(ctx context.Context) error {
 	for {
+		moved := n.Project.Moved()
 		due, err := n.look(ctx, time.Now())
 		wait := lookInterval
 		if until := time.Until(due); until > 0 {
 			wait = min(wait, until)
 		}
-		if err != nil || !bus.Pause(ctx, wait) {
+		if err != nil || ctx.Err() != nil {
 			return err
+		}
+		select {
+		case <-moved:
+		case <-time.After(wait):
+		case <-ctx.Done():
 		}
 	}
 }

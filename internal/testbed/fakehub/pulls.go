@@ -11,9 +11,10 @@ import (
 type PullRequest struct {
 	Number int
 
-	repo                      *Repo
-	branch, head, base        string
-	open, merged, draft, fork bool
+	repo               *Repo
+	branch, head, base string
+	open, merged, fork bool
+	updated            time.Time
 	// headRepo is nil once a fork is deleted.
 	headRepo object
 	// queued is the branch of its merge group.
@@ -58,6 +59,7 @@ func (p *PullRequest) author() string {
 }
 
 func (p *PullRequest) announce(action, sender string) {
+	p.updated = p.repo.hub.Clock.Now()
 	p.repo.announce("pull_request", sender, object{"action": action, "number": p.Number, "pull_request": p.whole()})
 }
 
@@ -76,13 +78,8 @@ func (p *PullRequest) Push(files Files) (sha string) {
 	return sha
 }
 
-// SetDraft makes it a draft, or ready for review.
-func (p *PullRequest) SetDraft(draft bool) {
-	p.repo.hub.do(func() {
-		p.draft = draft
-		p.announce(map[bool]string{true: "converted_to_draft", false: "ready_for_review"}[draft], p.author())
-	})
-}
+// Age makes it look as if it had been left alone for a time.
+func (p *PullRequest) Age(by time.Duration) { p.repo.hub.do(func() { p.updated = p.updated.Add(-by) }) }
 
 // DeleteFork leaves it with no head repository.
 func (p *PullRequest) DeleteFork() { p.repo.hub.do(func() { p.headRepo = nil }) }
@@ -147,6 +144,7 @@ func (p *PullRequest) group() object {
 
 // Comment comments as a user, who is a bot if the name ends in [bot], and returns the comment's ID.
 func (p *PullRequest) Comment(login, body string) int64 {
+	p.repo.hub.do(func() { p.updated = p.repo.hub.Clock.Now() })
 	return p.repo.comment("pull", p.Number, object{"user": user(p.author()), "pull_request": object{"html_url": "unused"}}, login, body)
 }
 
@@ -181,7 +179,7 @@ func (r *Repo) EditComment(id int64, body string) {
 // listed is a pull request as a list has it.
 func (p *PullRequest) listed() object {
 	return object{
-		"number": p.Number, "state": map[bool]string{true: "open", false: "closed"}[p.open], "draft": p.draft, "user": user(p.author()),
+		"number": p.Number, "state": map[bool]string{true: "open", false: "closed"}[p.open], "updated_at": p.updated.UTC().Format(time.RFC3339), "user": user(p.author()),
 		// Whoever opens a pull request chooses its title.
 		"title": "$(false) <script> a|b @name",
 		"head":  object{"ref": p.branch, "sha": p.head, "repo": p.headRepo},
