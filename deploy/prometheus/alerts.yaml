@@ -1,0 +1,29 @@
+# For a scrape job named gpumatrix.
+groups:
+  - name: gpumatrix
+    rules:
+      - alert: GpumatrixServerDown
+        expr: up{job="gpumatrix"} == 0
+        for: 5m
+        annotations: {summary: The server does not answer. See its log.}
+      - alert: GpumatrixNoWorker
+        expr: gpumatrix_runs_open > 0 and ignoring(state) gpumatrix_workers{state="ready"} == 0
+        for: 2m
+        annotations: {summary: "A run is open, and no worker takes tasks."}
+      - alert: GpumatrixGPUFault
+        expr: gpumatrix_workers_with_gpu_fault > 0
+        for: 10m
+        annotations: {summary: A GPU or driver is sick. See `gpumatrix workers`.}
+      - alert: GpumatrixWorkersDie
+        expr: increase(gpumatrix_leases_lost_total[1h]) > 10
+        annotations: {summary: Workers die or go silent while they hold tasks.}
+      - alert: GpumatrixCellsErr
+        expr: increase(gpumatrix_cells_settled_total{verdict="error"}[1h]) > 0
+        annotations: {summary: Cells could not be tested. See `gpumatrix runs`.}
+      - alert: GpumatrixNightlyLate
+        expr: gpumatrix_project_fault == 1 or time() - gpumatrix_project_next_nightly_timestamp_seconds > 3600
+        for: 10m
+        annotations: {summary: "The nightly run of {{ $labels.project }} does not start. See the server's log."}
+      - alert: GpumatrixGateFailed
+        expr: gpumatrix_project_gate_passed == 0
+        annotations: {summary: "The newest run of {{ $labels.project }} failed its gate."}
