@@ -14,6 +14,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/gpumatrix/gpumatrix/internal/folder"
 	"github.com/gpumatrix/gpumatrix/internal/source"
 )
 
@@ -89,7 +90,7 @@ func Restore(ctx context.Context, backup io.Reader, dir string) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(store.cancelOpenRuns(), store.Close()); err != nil {
+	if err := errors.Join(store.cancelOpenRuns(), store.Close(), folder.HandOver(draft, dir)); err != nil {
 		return err
 	}
 	// The database goes last, so that a folder that has it has all.
@@ -104,7 +105,7 @@ func Restore(ctx context.Context, backup io.Reader, dir string) (err error) {
 func unpackBackup(backup io.Reader, dir string) error {
 	unpacked, err := gzip.NewReader(backup)
 	if err == nil {
-		err = source.Unpack(unpacked, dir)
+		err = errors.Unwrap(source.Unpack(unpacked, dir))
 	}
 	if err == nil {
 		_, err = io.Copy(io.Discard, unpacked) // The checksum comes last.

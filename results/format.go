@@ -88,7 +88,7 @@ func (s *Store) storedFormat() (found int, err error) {
 		}
 		text := string(meta.Get(formatKey))
 		if found, err = strconv.Atoi(text); err != nil || found < 1 || found > format {
-			return fmt.Errorf("%s has format %q, and this gpumatrix reads up to format %d; use a newer gpumatrix", s.path(), text, format)
+			return &UnusableError{fmt.Sprintf("%s has format %q, and this gpumatrix reads up to format %d; use a newer gpumatrix", s.path(), text, format)}
 		}
 		return nil
 	})

@@ -37,6 +37,11 @@ var ErrNoState = errors.New("no run has been recorded")
 // ErrBusy means that another process has a state folder.
 var ErrBusy = filelock.ErrBusy
 
+// UnusableError means that a database is damaged, or of a newer format.
+type UnusableError struct{ message string }
+
+func (e *UnusableError) Error() string { return e.message }
+
 // Store is an open state folder.
 type Store struct {
 	dir  string
@@ -166,7 +171,7 @@ func (s *Store) Close() error {
 }
 
 func (s *Store) damaged(why any) error {
-	return fmt.Errorf("%s is damaged (%v); restore a backup, or move it away to start a new table", s.path(), why)
+	return &UnusableError{fmt.Sprintf("%s is damaged (%v); restore a backup, or move it away to start a new table", s.path(), why)}
 }
 
 // guard turns into an error the panic with which bbolt meets a damaged page.
@@ -174,6 +179,9 @@ func (s *Store) guard(do func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if fault := recover(); fault != nil {
+			if _, inMap := fault.(interface{ Addr() uintptr }); inMap {
+				fault = "it is cut short, or the disk cannot read it"
+			}
 			err = s.damaged(fault)
 		}
 	}()

@@ -135,18 +135,24 @@ func (w *Worker) Run(ctx context.Context) (err error) {
 		case <-w.health.news:
 		case <-ticker.C:
 		}
+		w.drainIfIdle()
 		err = w.heartbeat(ctx)
 	}
 	return err
+}
+
+func (w *Worker) drainIfIdle() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.terms.IdleTimeout > 0 && w.busy == 0 && time.Since(w.idleSince) >= w.terms.IdleTimeout {
+		w.drain("there has been none for " + w.terms.IdleTimeout.String())
+	}
 }
 
 func (w *Worker) beat() bus.Heartbeat {
 	beat := bus.Heartbeat{Protocol: bus.Protocol, Machine: w.health.machine(), Holds: w.held()}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.terms.IdleTimeout > 0 && w.busy == 0 && time.Since(w.idleSince) >= w.terms.IdleTimeout {
-		w.drain("there has been none for " + w.terms.IdleTimeout.String())
-	}
 	beat.Leases, beat.Draining = slices.Collect(maps.Keys(w.leases)), w.taking.Err() != nil
 	return beat
 }

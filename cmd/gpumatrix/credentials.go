@@ -46,7 +46,7 @@ func addCredentialsCommand(global *globalFlags) *cobra.Command {
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			last = "tls://" + defaultListen
-			fmt.Fprintf(os.Stderr, "No server has run on %s yet.\n", global.state)
+			fmt.Fprintf(os.Stderr, "No server has run on %s yet. These will fit only one that is started on it; for another, give its --state.\n", global.state)
 		case err != nil:
 			return err
 		case last == "":

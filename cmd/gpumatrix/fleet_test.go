@@ -201,8 +201,14 @@ func TestThrowawayWorkersEndByThemselves(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
 	m := f.machine("spot")
-	m.works("--idle-timeout", "1s").exits(0)
 	f.letsGo()
+	// A test that takes longer than the timeout is not idleness.
+	first := f.submits(commands + "axes: {n: [1, 2]}\ntest: {run: 'test $GPUMATRIX_N = 2 || sleep 4'}").tells("has started")
+	m.works("--idle-timeout", "3s", "--slots", "1").exits(0).tells("there has been none for 3s")
+	if runs := f.lists().Runs; runs[0].State != "passed" {
+		t.Fatalf("it left with work to do: %+v", runs)
+	}
+	first.exits(0)
 	run := f.submits(commands + "axes: {n: [1, 2, 3]}\n" + held)
 	m.works("--once", "--slots", "4").exits(0)
 	if ran := len(testbed.Lines(f.outside + "/pids")); ran != 1 {
@@ -319,7 +325,7 @@ func TestAServerRefusesWhatItCannotUse(t *testing.T) {
 	database := f.dir + "/.gpumatrix/gpumatrix.db"
 	damaged := strings.ReplaceAll(testbed.Read(t, database), `"verdict":"pass"`, `"verdict":"pass\`)
 	testbed.Write(t, database, damaged)
-	if server().exits(exitOurFault).tells("is damaged"); testbed.Read(t, database) != damaged {
+	if server().exits(exitBadInput).tells("is damaged"); testbed.Read(t, database) != damaged {
 		t.Error("the damaged database was changed")
 	}
 }

@@ -9,11 +9,12 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/gpumatrix/gpumatrix/internal/badinput"
 )
 
 const (
@@ -44,7 +45,7 @@ func (r Registry) certificate() (tls.Certificate, error) {
 	}
 	certificate, err := tls.X509KeyPair(data, data)
 	if err != nil {
-		return certificate, fmt.Errorf("%s is damaged (%w); restore it, or remove it and make all credentials anew", path, err)
+		return certificate, badinput.Errorf("%s is damaged (%w); restore it, or remove it and make all credentials anew", path, err)
 	}
 	return certificate, nil
 }

@@ -71,7 +71,9 @@ func (o Options) read(role bus.Role) (Login, error) {
 		return Login{}, errors.New("the server's URL holds a password, which others on this machine could see; leave it out")
 	}
 	file, err := os.Open(o.File)
-	if err != nil {
+	if errors.Is(err, os.ErrPermission) {
+		return Login{}, errors.New("this user may not read it; give it to this user with chown")
+	} else if err != nil {
 		return Login{}, fmt.Errorf("%w; name the file that `gpumatrix credentials add` wrote", errors.Unwrap(err))
 	}
 	data, err := io.ReadAll(transform.NewReader(io.LimitReader(file, largestFile), unicode.BOMOverride(transform.Nop)))
@@ -130,10 +132,7 @@ func (o Options) theirs(data []byte) (Login, error) {
 	}
 	var urls []string
 	for url := range strings.SplitSeq(o.Server, ",") {
-		if url = strings.TrimSpace(url); !strings.Contains(url, "://") {
-			url = "tls://" + url
-		}
-		urls = append(urls, url)
+		urls = append(urls, withScheme(strings.TrimSpace(url)))
 	}
 	if login.Server = strings.Join(urls, ","); o.CA != "" {
 		if _, err := os.Stat(o.CA); err != nil {
@@ -142,6 +141,13 @@ func (o Options) theirs(data []byte) (Login, error) {
 		login.options = append(login.options, nats.RootCAs(o.CA))
 	}
 	return login, nil
+}
+
+func withScheme(address string) string {
+	if strings.Contains(address, "://") {
+		return address
+	}
+	return "tls://" + address
 }
 
 // Dial connects once. Credentials that are not accepted are bad input.

@@ -12,11 +12,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/nats-io/nkeys"
@@ -25,6 +25,7 @@ import (
 	"github.com/gpumatrix/gpumatrix/internal/badinput"
 	"github.com/gpumatrix/gpumatrix/internal/bus"
 	"github.com/gpumatrix/gpumatrix/internal/filelock"
+	"github.com/gpumatrix/gpumatrix/internal/folder"
 	"github.com/gpumatrix/gpumatrix/results"
 )
 
@@ -49,7 +50,7 @@ func In(state string) Registry { return Registry{filepath.Join(state, results.Ac
 
 // change makes the registry if need be, and lets one process at a time change it.
 func (r Registry) change(ctx context.Context, do func() error) error {
-	if err := errors.Join(results.MakeFolder(filepath.Dir(r.dir)), os.MkdirAll(r.dir, 0o700), r.handOver(r.dir)); err != nil {
+	if err := errors.Join(results.MakeFolder(filepath.Dir(r.dir)), os.MkdirAll(r.dir, 0o700)); err != nil {
 		return err
 	}
 	lock, err := filelock.Wait(ctx, filepath.Join(r.dir, "lock"), filelock.Exclusive)
@@ -58,7 +59,7 @@ func (r Registry) change(ctx context.Context, do func() error) error {
 	}
 	defer lock.Release()
 	// The state folder may be one that git sees, and that is sent to workers.
-	if err := errors.Join(r.write(".gitignore", []byte("*\n")), do()); err != nil {
+	if err := errors.Join(r.write(".gitignore", []byte("*\n")), do(), folder.HandOver(r.dir, filepath.Dir(r.dir))); err != nil {
 		return err
 	}
 	dir, err := os.Open(r.dir)
@@ -69,21 +70,7 @@ func (r Registry) change(ctx context.Context, do func() error) error {
 }
 
 func (r Registry) write(name string, data []byte) error {
-	path := filepath.Join(r.dir, name)
-	if err := atomicfile.Write(path, 0o600, func(w io.Writer) error { _, err := w.Write(data); return err }); err != nil {
-		return err
-	}
-	return r.handOver(path)
-}
-
-// handOver gives what root has made to the state folder's owner, who is the one to read it.
-func (r Registry) handOver(path string) error {
-	state, err := os.Stat(filepath.Dir(r.dir))
-	if err != nil || os.Geteuid() != 0 {
-		return err
-	}
-	owner := state.Sys().(*syscall.Stat_t)
-	return os.Lchown(path, int(owner.Uid), int(owner.Gid))
+	return atomicfile.Write(filepath.Join(r.dir, name), 0o600, func(w io.Writer) error { _, err := w.Write(data); return err })
 }
 
 // List returns the identities by name.
@@ -132,6 +119,9 @@ func (r Registry) Admit(key string) (role bus.Role, name string, ok bool) {
 func (r Registry) Add(ctx context.Context, name string, role bus.Role, address string, deliver func(file []byte) error) error {
 	if err := bus.CheckIdentity(name); err != nil {
 		return badinput.Mark(err)
+	}
+	if parsed, err := url.Parse(withScheme(address)); err != nil || parsed.Hostname() == "" || parsed.User != nil || parsed.Path != "" {
+		return badinput.Errorf("%q is not a server's address; write HOST:PORT", address)
 	}
 	return r.change(ctx, func() error {
 		identities, err := r.List()

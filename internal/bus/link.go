@@ -63,7 +63,7 @@ func Dial(urls, identity string, log zerolog.Logger, options ...nats.Option) (*L
 func explain(err error) error {
 	switch text := strings.ToLower(err.Error()); {
 	case errors.As(err, new(*tls.CertificateVerificationError)):
-		return fmt.Errorf("%w: they are for another server, or its certificate is not trusted (%w)", ErrNotAdmitted, err)
+		return fmt.Errorf("%w: they are for another server or state folder, or its certificate is not trusted", ErrNotAdmitted)
 	case strings.Contains(text, nats.AUTHORIZATION_ERR), errors.Is(err, nats.ErrAuthExpired), errors.Is(err, nats.ErrAuthRevoked):
 		return fmt.Errorf("%w: they are unknown, or have been revoked", ErrNotAdmitted)
 	}

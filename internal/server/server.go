@@ -65,7 +65,9 @@ type server struct {
 // Run serves until ctx ends, or something fails that a restart may mend.
 func Run(ctx context.Context, config Config, log zerolog.Logger) (err error) {
 	s := &server{Config: config, log: log, registry: access.In(config.State), projects: map[string]trigger.Project{}}
-	if s.store, err = control.Take(ctx, results.OpenChecked, s.State, log); err != nil {
+	if s.store, err = control.Take(ctx, results.OpenChecked, s.State, log); errors.As(err, new(*results.UnusableError)) {
+		return badinput.Mark(err) // Starting it again would not help.
+	} else if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.store.Close()) }()
@@ -162,6 +164,9 @@ func (s *server) Submit(run results.Run, plan results.Plan) (uint64, error) {
 	if settings, _ := json.Marshal(run); len(settings) > s.link.MaxPayload()/2 {
 		s.store.RemoveSource(plan.Source)
 		return 0, badinput.Errorf("the matrix's test and environment take %d bytes, which is too many for this NATS; move some into files", len(settings))
+	}
+	if run.By == bus.Owner && run.Origin == results.OriginManual {
+		run.By = "" // Whoever has the state folder has no name.
 	}
 	return s.scheduler.Submit(run, plan)
 }

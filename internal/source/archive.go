@@ -65,12 +65,12 @@ func add(archive Writer, dir string, f file) error {
 }
 
 // Unpack fills an existing folder from an archive.
-func Unpack(r io.Reader, dir string) (err error) {
+func Unpack(r io.Reader, dir string) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
-		return err
+		return fmt.Errorf("unpack the source: %w", err)
 	}
-	defer func() { err = errors.Join(err, root.Close()) }()
+	defer func() { _ = root.Close() }()
 	for archive := tar.NewReader(r); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {

@@ -82,12 +82,18 @@ func insideRepository(dir string) bool {
 	return isRepository(dir) || dir != filepath.Dir(dir) && insideRepository(filepath.Dir(dir))
 }
 
+// whoeverOwnsIt lets git list a checkout of another user's, as a server's often is. Its
+// file monitor is the one setting by which listing could run that user's program.
+func whoeverOwnsIt() []string {
+	return []string{"-c", "safe.directory=*", "-c", "core.fsmonitor=false"}
+}
+
 // covered reports whether a repository holds the folder, and does not ignore it whole.
 func covered(ctx context.Context, dir string) bool {
 	if isRepository(dir) {
 		return true
 	}
-	_, notIgnored := git(ctx, dir, "check-ignore", "-q", ".")
+	_, notIgnored := git(ctx, dir, append(whoeverOwnsIt(), "check-ignore", "-q", ".")...)
 	return insideRepository(dir) && notIgnored != nil
 }
 
@@ -96,7 +102,7 @@ func candidates(ctx context.Context, dir string) ([]string, error) {
 	if _, err := exec.LookPath("git"); err != nil {
 		return withoutGit(dir)
 	}
-	var options []string
+	options := whoeverOwnsIt()
 	if !covered(ctx, dir) {
 		// An empty repository still applies the folder's .gitignore files.
 		empty, err := os.MkdirTemp("", "gpumatrix-git-")

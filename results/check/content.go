@@ -44,6 +44,9 @@ func (r *Reporter) content(p Project, s Subject) (github.Check, error) {
 		return check, nil
 	}
 	report := Report{Base: s.DefaultBranch, Rest: fmt.Sprintf("gpumatrix runs %d", run.ID)}
+	if s.Origin == results.OriginPush {
+		report.Base = "an earlier commit"
+	}
 	if report.Table, err = r.Store.RunTable(run.ID); err != nil {
 		return check, err
 	}

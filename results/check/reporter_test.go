@@ -87,6 +87,11 @@ func TestALongRunOfManyFailuresKeepsWithinGitHubsLimits(t *testing.T) {
 	if len(writes) < 30 || check.Conclusion != "failure" || !strings.Contains(check.History[10].Output.Title, " of 500 cells: ") {
 		t.Errorf("%d writes, ending as %s", len(writes), check.Conclusion)
 	}
+	table, err := store.RunTable(run)
+	testbed.Must(t, err)
 	testbed.Contains(t, check.Output.Summary, "500 cells: 500 fail", "`gpumatrix runs 1` prints it")
-	testbed.Contains(t, check.Output.Text, "### n=0/cpu", "✅ a long line", "more. `gpumatrix runs 1` prints them")
+	testbed.Contains(t, check.Output.Text, "### n=0/cpu", "✅ a long line", "- n=499/cpu: fail")
+	if cut := (Report{Table: table, Rest: "x"}).Failures(5000); len(cut) > 5000 || !strings.HasSuffix(cut, "more. `x` prints them.\n") {
+		t.Errorf("cut to %d bytes: %s", len(cut), cut)
+	}
 }
