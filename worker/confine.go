@@ -27,8 +27,10 @@ const proofTimeout = time.Minute
 const proofScript = `
 say() { echo "$1"; exit 1; }
 { : >"$HOME/own" && chmod 700 "$HOME/own"; } || say "cannot change its own files"
+kill -0 $$ || say "cannot signal its own processes"
 exec 2>/dev/null
 kill -0 "$1" && say "can signal the worker"
+kill -0 $PPID && say "can signal its supervisor"
 (: <"/proc/$1/environ") && say "can read the worker's environment"
 (: >>"$2") && say "can write outside its folder"
 chmod 644 "$2" && say "can change a mode outside its folder"

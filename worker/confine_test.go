@@ -7,18 +7,36 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
-
-	"golang.org/x/sys/unix"
+	_ "unsafe" // For the link to newestABI.
 
 	"github.com/gpumatrix/gpumatrix/internal/bus"
 	"github.com/gpumatrix/gpumatrix/internal/testbed"
 	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/worker/process"
 	"github.com/gpumatrix/gpumatrix/worker/sandbox"
 )
+
+//go:linkname newestABI github.com/gpumatrix/gpumatrix/worker/sandbox.newestABI
+var newestABI int
+
+func TestThePromisesHoldWithEveryOlderLandlock(t *testing.T) {
+	defer func(newest int) { newestABI = newest }(newestABI)
+	for _, newestABI = range []int{2, 3, 5, 6} { // Those between bring nothing that the sandbox uses.
+		for name, test := range map[string]func(*testing.T){
+			"secrets": TestACellReadsNoSecretByAnyPath, "processes": TestACellReachesNeitherTheWorkerNorItsSupervisor,
+			"sockets": TestACellConnectsToNoUnixSocketOutside, "changes": TestACellChangesNothingThatOthersUse,
+			"own": TestACellDoesAsItLikesInItsOwnFolders, "orphan": TestACellThatOutlivesItsSupervisorStaysConfined,
+			"CUDA": TestCUDAStartsInTheSandboxEvenIfItsDevicesAreYetToBeMade,
+		} {
+			t.Run(fmt.Sprint("ABI", newestABI, "/", name), test)
+		}
+	}
+}
 
 func TestACellReadsNoSecretByAnyPath(t *testing.T) {
 	r := newBenchRig(t)
@@ -50,7 +68,24 @@ func TestACellReachesNeitherTheWorkerNorItsSupervisor(t *testing.T) {
 		commands = append(commands, "cat /proc/"+pid+"/environ", ": </proc/"+pid+"/mem", "cat /proc/"+pid+"/fd/0", "kill -0 "+pid,
 			`python3 -c "import resource as r; r.prlimit(`+pid+`, r.RLIMIT_CORE, r.getrlimit(r.RLIMIT_CORE))"`)
 	}
+	r.source = map[string]string{"signals.py": `
+import ctypes, fcntl, os, signal, socket, struct, sys
+libc, supervisor = ctypes.CDLL(None), int(sys.argv[1])
+assert libc.tgkill(supervisor, supervisor, 0) == libc.sigqueue(supervisor, 0, None) == -1
+ours, theirs = socket.socketpair()
+for aim in (
+    lambda: signal.pidfd_send_signal(os.pidfd_open(supervisor), 0), lambda: os.killpg(supervisor, 0), lambda: os.setpgid(0, supervisor),
+    *[lambda: fcntl.fcntl(ours, fcntl.F_SETOWN, supervisor), lambda: fcntl.ioctl(ours, 0x8901, struct.pack("i", supervisor))] * (sys.argv[2] == "true"),
+):
+    try:
+        aim()
+    except OSError:
+        continue
+    sys.exit("not refused")
+`}
+	const scopesABI = 6 // From here on, an owner can be set, and gets no signal.
 	r.gives(running(r.onHost(""), `export SUPERVISOR=$PPID
+		python3 signals.py $PPID `+fmt.Sprint(newestABI < scopesABI)+`
 		for thread in /proc/$PPID/task/*; do if kill -0 ${thread##*/}; then exit 1; fi; done
 		test "$(grep -cE '^(Cap(Prm|Eff|Amb):.0+|NoNewPrivs:.1)$' /proc/self/status)" = 4
 		`+refusing(commands...)), "pass")
@@ -68,17 +103,64 @@ func TestAConfinedCommandThatTimesOutLeavesNoProcess(t *testing.T) {
 
 func TestACellConnectsToNoUnixSocketOutside(t *testing.T) {
 	r := newBenchRig(t).start()
-	addresses := []string{"@" + r.root}
-	const socketsABI = 9
-	if abi, _, _ := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION); abi >= socketsABI {
-		addresses = append(addresses, r.lib+"/s")
-	}
-	for _, address := range addresses {
+	for _, address := range []string{"@" + r.root, r.lib + "/s"} {
 		listener, err := new(net.ListenConfig).Listen(t.Context(), "unix", address)
 		testbed.Must(t, err)
-		r.gives(running(r.onHost(""), refusing(
-			`python3 -c "import socket; socket.socket(socket.AF_UNIX).connect('`+strings.Replace(address, "@", `\0`, 1)+`')"`)), "pass")
-		testbed.Must(t, listener.Close())
+		defer func() { testbed.Must(t, listener.Close()) }()
+	}
+	r.source = map[string]string{"connect.py": `
+import os, socket, sys
+abstract, path = "\0" + sys.argv[1], sys.argv[2]
+os.symlink(path, "link")
+namesake = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+namesake.bind(abstract)
+namesake.listen()
+for address in abstract, path, "link", f"/proc/self/fd/{os.open(path, os.O_PATH)}":
+    try:
+        socket.socket(socket.AF_UNIX).connect(address)
+    except (PermissionError, ConnectionRefusedError):
+        continue
+    sys.exit(f"reached {address!r}")
+`}
+	r.gives(running(r.onHost(""), "python3 connect.py "+r.root+" "+r.lib+"/s"), "pass")
+}
+
+func TestACellThatOutlivesItsSupervisorStaysConfined(t *testing.T) {
+	r := newBenchRig(t).start()
+	own, outside := t.TempDir(), r.lib+"/readable"
+	testbed.Write(t, outside, "content")
+	before := stateOf(t, r.lib)
+	const script = `
+import ctypes, errno, os, platform, sys, time
+supervisor = int(sys.argv[2])
+os.setsid()
+print(supervisor, file=open("ready", "w"), flush=True)
+while os.path.exists(f"/proc/{supervisor}"):
+    time.sleep(0.01)
+libc, path = ctypes.CDLL(None, use_errno=True), sys.argv[1].encode()
+seccomp, set_filter, new_listener = {"x86_64": 317, "aarch64": 277}[platform.machine()], 1, 8
+libc.syscall(seccomp, set_filter, new_listener, None)
+said = errno.errorcode[ctypes.get_errno()], libc.chmod(path, 0o600), libc.truncate(path, 0), libc.open(path, os.O_WRONLY)
+print(*said, file=open("said", "w"), flush=True)
+`
+	ended := make(chan error, 1)
+	go func() {
+		_, err := r.runner.Run(t.Context(), process.Command{
+			Args: []string{"/bin/sh", "-c", `python3 -c "$0" "$1" $PPID & wait`, script, outside}, Dir: own, Env: os.Environ(), Stdout: t.Output(),
+			Confine: r.sandbox.Confine(sandbox.Grant{Write: []string{own}}),
+		})
+		ended <- err
+	}()
+	testbed.Await(t, "it runs", func() bool { return len(testbed.Lines(own+"/ready")) == 1 })
+	supervisor, err := strconv.Atoi(testbed.Lines(own + "/ready")[0])
+	testbed.Must(t, err)
+	testbed.Must(t, syscall.Kill(supervisor, syscall.SIGKILL))
+	if <-ended == nil {
+		t.Error("a lost supervisor gave no error")
+	}
+	testbed.Await(t, "it has tried", func() bool { return len(testbed.Lines(own+"/said")) == 1 })
+	if said := testbed.Lines(own + "/said")[0]; said != "EBUSY -1 -1 -1" || stateOf(t, r.lib) != before {
+		t.Errorf("it said %q", said)
 	}
 }
 
@@ -88,8 +170,17 @@ func changesTo(file string) []string {
 		"echo more >>" + file, "truncate -s 0 " + file, "rm -f " + file, "mv " + file + " $TMPDIR/moved", "touch " + file + ".new",
 		"chmod 600 " + file, "touch -c -d 2001-01-01 " + file, "chown $(id -u) " + file, "ln " + file + " $TMPDIR/hard",
 		"ln -sf " + file + " $TMPDIR/soft && chmod 600 $TMPDIR/soft",
-		`python3 -c "import os; os.fchmod(os.open('` + file + `', os.O_RDONLY), 0o600)"`,
-		`python3 -c "import os; os.setxattr('` + file + `', 'user.a', b'b')"`,
+		// One Python tries them all, and fails as the last does only if each was refused.
+		`python3 -Sc "
+import os, sys
+for change in (
+    lambda f: os.fchmod(os.open(f, os.O_RDONLY), 0o600), lambda f: os.truncate(f, 0),
+    lambda f: os.open(f, os.O_RDONLY | os.O_TRUNC), lambda f: os.open(f, os.O_ACCMODE | os.O_TRUNC),
+):
+    try: change(sys.argv[1])
+    except PermissionError: continue
+    sys.exit()
+os.setxattr(sys.argv[1], 'user.a', b'b')" ` + file,
 	}
 }
 
@@ -133,7 +224,7 @@ func TestACellChangesNothingThatOthersUse(t *testing.T) {
 func TestACellDoesAsItLikesInItsOwnFolders(t *testing.T) {
 	r := newBenchRig(t).start()
 	r.source = map[string]string{"work.py": `
-import multiprocessing, os, shutil, socket
+import multiprocessing, os, shutil, signal, socket, subprocess, threading
 if __name__ == "__main__":
     os.utime("f", ns=(5, 7_000_000_123))
     shutil.copy2("f", "g")
@@ -148,12 +239,35 @@ if __name__ == "__main__":
         assert pool.map(abs, manager.list([-1])) == [1]
     with socket.create_server(("127.0.0.1", 0)) as server:
         socket.create_connection(server.getsockname())
+        socket.create_connection(server.getsockname(), timeout=60)
+    for address in "socket", "\0" + os.getcwd()[-90:] + "\0padded":
+        with socket.socket(socket.AF_UNIX) as server:
+            server.bind(address)
+            server.listen(0)
+            socket.socket(socket.AF_UNIX).connect(address)
+            blocked = threading.Thread(target=lambda: socket.socket(socket.AF_UNIX).connect(address))
+            blocked.start()
+            os.chmod("g", 0o600)
+            server.accept(), server.accept(), blocked.join()
+    os.truncate("g", 3)
+    assert os.stat("g").st_size == 3
+    signal.pthread_kill(threading.get_ident(), 0)
+    for kill in os.kill, os.killpg:
+        child = subprocess.Popen(["sleep", "300"], start_new_session=True)
+        kill(child.pid, signal.SIGTERM)
+        assert child.wait() == -signal.SIGTERM
+        try:
+            kill(child.pid, 0)
+            assert False
+        except ProcessLookupError:
+            pass
 `}
 	r.gives(running(r.onHost(""), `
 		touch f /dev/null; chmod 751 f; ln -s f soft; ln f $HOME/hard; mv $HOME/hard $TMPDIR; cp -a f soft $HOME; install -m 700 f h
 		tar -cf $TMPDIR/t.tar --owner 12345 f; tar -C $TMPDIR -xf $TMPDIR/t.tar; test -x $TMPDIR/f
 		chmod 600 absent 2>said || grep 'No such file' said
 		echo 'int main(void) { return 0; }' | cc -x c - && ./a.out; cat <(echo piped) >/dev/stdout
+		mkdir d; python3 -c "import os; os.rename('d', '$HOME/d')"; kill -0 0
 		mkdir -p locked/in; chmod 0 locked/in locked
 		TMPDIR=/dev/shm python3 work.py`), "pass")
 }

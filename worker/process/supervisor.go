@@ -113,12 +113,11 @@ func (o order) start() (pid int, err error) {
 	attr := syscall.ProcAttr{
 		Dir: o.Dir, Env: o.Env,
 		Files: []uintptr{os.Stdin.Fd(), uintptr(o.descriptors[0]), uintptr(o.descriptors[1])},
-		Sys:   &syscall.SysProcAttr{Setpgid: true},
 	}
 	if o.Confined {
 		return sandbox.Start(o.descriptors[2], o.Terms, o.Args, attr)
 	}
-	attr.Sys.Pdeathsig = syscall.SIGKILL
+	attr.Sys = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	return syscall.ForkExec(o.Args[0], o.Args, &attr)
 }
 

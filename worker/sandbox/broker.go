@@ -69,20 +69,55 @@ func (b broker) control(request uintptr, argument unsafe.Pointer) error {
 }
 
 func (b broker) answer(c call) {
-	r := reply{id: c.id}
-	if c.number == unix.SYS_OPENAT {
-		if b.openThreadName(c) {
-			return
-		}
-		r.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE // Landlock decides.
-	} else if err := changes[c.number].carryOut(c, b.terms.Writable); err != nil {
+	const goOn = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
+	at, signals := targetAt[c.number]
+	switch {
+	case signals:
+		b.reply(c, goOn, maySignal(int(int32(c.args[at]))))
+	case c.number == unix.SYS_CONNECT:
+		b.connect(c)
+	case c.number != unix.SYS_OPENAT:
+		b.reply(c, 0, changes[c.number].carryOut(c, b.terms.Writable))
+	case !b.openThreadName(c):
+		b.reply(c, goOn, nil) // Landlock decides.
+	}
+}
+
+// reply uses the flags only if there is no error.
+func (b broker) reply(c call, flags uint32, err error) {
+	r := reply{id: c.id, flags: flags}
+	if err != nil {
 		errno := unix.EPERM
 		errors.As(err, &errno)
-		r.errno = -int32(errno)
+		r = reply{id: c.id, errno: -int32(errno)}
 	}
 	for errors.Is(b.control(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&r)), unix.EINTR) {
 		continue
 	}
+}
+
+// connect answers from another thread, with a listener of its own, as the call may block for longer than the command lives.
+func (b broker) connect(c call) {
+	listener, err := unix.FcntlInt(uintptr(b.listener), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		b.reply(c, 0, err)
+		return
+	}
+	onSpareThread(func() {
+		defer func() { _ = unix.Close(listener) }()
+		defer blockSignals()()
+		err := dropPrivileges()
+		if err == nil {
+			err = c.connect(b.terms.Writable)
+		}
+		broker{listener: listener}.reply(c, 0, err)
+	})
+}
+
+func blockSignals() (restore func()) {
+	all, before := unix.Sigset_t{Val: [16]uint64{^uint64(0)}}, unix.Sigset_t{}
+	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &all, &before) // It fails only for bad arguments.
+	return func() { _ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil) }
 }
 
 var threadName = regexp.MustCompile(`^/proc/(?:self|\d+)(/task/\d+/comm)$`)
@@ -100,11 +135,7 @@ func (b broker) openThreadName(c call) bool {
 		return false
 	}
 	defer func() { _ = unix.Close(file) }()
-	// A signal to this thread would leave the call answered with no descriptor.
-	all, before := unix.Sigset_t{Val: [16]uint64{^uint64(0)}}, unix.Sigset_t{}
-	if unix.PthreadSigmask(unix.SIG_SETMASK, &all, &before) == nil {
-		defer func() { _ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil) }()
-	}
+	defer blockSignals()() // One would leave the call answered with no descriptor.
 	h := handover{id: c.id, flags: unix.SECCOMP_ADDFD_FLAG_SEND, source: uint32(file), openedWith: uint32(c.args[2]) & unix.O_CLOEXEC}
 	return b.control(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&h)) == nil
 }

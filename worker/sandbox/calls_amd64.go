@@ -4,6 +4,9 @@ import "golang.org/x/sys/unix"
 
 const auditArch = unix.AUDIT_ARCH_X86_64
 
+// flagsOfOpenAt maps the calls that open a path to the argument that holds their flags.
+var flagsOfOpenAt = map[uint32]int{unix.SYS_OPEN: 1, unix.SYS_OPENAT: 2}
+
 // olderChanges are the calls that only this architecture has kept.
 var olderChanges = map[int32]change{
 	unix.SYS_CHMOD:     {byPath, setMode, 0},

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// change is a system call that sets a file's mode, owner or times. Landlock covers none of them.
+// change is a system call that sets a file's mode, owner, times or size. Landlock covers only the last, from truncateABI.
 type change struct {
 	naming naming
 	// apply is given the arguments that follow those which name the file.
@@ -31,6 +31,7 @@ const (
 
 var changes = func() map[int32]change {
 	all := map[int32]change{
+		unix.SYS_TRUNCATE:  {byPath, setSize, 0},
 		unix.SYS_FCHMOD:    {byDescriptor, setMode, 0},
 		unix.SYS_FCHMODAT:  {byBoth, setMode, 0},
 		unix.SYS_FCHMODAT2: {byBoth, setMode, 3},
@@ -86,6 +87,14 @@ func ownPath(file int) string { return fmt.Sprintf("/proc/self/fd/%d", file) }
 
 func setMode(_ call, file int, values []uint64) error {
 	return unix.Chmod(ownPath(file), uint32(values[0]))
+}
+
+func setSize(_ call, file int, values []uint64) error {
+	var stat unix.Stat_t
+	if unix.Fstat(file, &stat) != nil || stat.Nlink == 0 {
+		return unix.EACCES // Through /proc, a file with no name may be another process's.
+	}
+	return unix.Truncate(ownPath(file), int64(values[0]))
 }
 
 func setOwner(_ call, file int, values []uint64) error {

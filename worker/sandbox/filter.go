@@ -2,7 +2,7 @@ package sandbox
 
 import (
 	"fmt"
-	"maps"
+	"os"
 	"slices"
 	"unsafe"
 
@@ -24,6 +24,10 @@ func end(action uint32) program { return program{{Code: unix.BPF_RET | unix.BPF_
 
 func refuse(errno unix.Errno) program { return end(unix.SECCOMP_RET_ERRNO | uint32(errno)) }
 
+func mask(bits uint32) program {
+	return program{{Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: bits}}
+}
+
 // when runs the parts if what was last loaded passes the test, and else skips them.
 func when(test uint16, value uint32, parts ...program) program {
 	then := slices.Concat(parts...)
@@ -35,7 +39,13 @@ func filter(terms Terms) program {
 	permit, askBroker := end(unix.SECCOMP_RET_ALLOW), end(unix.SECCOMP_RET_USER_NOTIF)
 	// Calls newer than those we know of look as they would on an older kernel.
 	calls := when(unix.BPF_JGE, unix.SYS_SETXATTRAT, refuse(unix.ENOSYS))
-	on := func(number uint32, parts ...program) { calls = append(calls, when(unix.BPF_JEQ, number, parts...)...) }
+	// A call that its parts do not settle goes on to the next rule.
+	on := func(number uint32, parts ...program) {
+		calls = slices.Concat(calls, load(numberAt), when(unix.BPF_JEQ, number, parts...))
+	}
+	onValue := func(number uint32, at int, value uint32, then program) {
+		on(number, argument(at), when(unix.BPF_JEQ, value, then))
+	}
 
 	for _, number := range []uint32{
 		unix.SYS_IO_URING_SETUP,                              // Its requests pass by this filter.
@@ -49,23 +59,52 @@ func filter(terms Terms) program {
 		on(number, refuse(unix.EOPNOTSUPP))
 	}
 	const fsSetXattr = 0x401c5820 // FS_IOC_FSSETXATTR
-	requests := argument(1)
 	for _, request := range []uint32{unix.FS_IOC_SETFLAGS, fsSetXattr, unix.FS_IOC_ENABLE_VERITY} {
-		requests = append(requests, when(unix.BPF_JEQ, request, refuse(unix.EOPNOTSUPP))...)
+		onValue(unix.SYS_IOCTL, 1, request, refuse(unix.EOPNOTSUPP))
 	}
-	on(unix.SYS_IOCTL, requests, permit)
+	// Once the broker was gone, a listener of the command's own could let the held calls through.
+	on(unix.SYS_SECCOMP, argument(1), when(unix.BPF_JSET, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, refuse(unix.EBUSY)))
 	// A limit that is set on the worker would kill it as a signal does.
 	on(unix.SYS_PRLIMIT64, argument(0), when(unix.BPF_JEQ, 0, permit),
 		argument(2), when(unix.BPF_JEQ, 0, load(argumentsAt+8*2+4), when(unix.BPF_JEQ, 0, permit)), refuse(unix.EPERM))
 
-	for _, number := range slices.Sorted(maps.Keys(changes)) {
+	if terms.ABI < devicesABI {
+		// Landlock sees no write in O_RDONLY|O_TRUNC, and nothing at all in O_ACCMODE, which opens a device for ioctl.
+		for number, at := range flagsOfOpenAt {
+			on(number, argument(at), mask(unix.O_ACCMODE|unix.O_TRUNC), when(unix.BPF_JEQ, unix.O_RDONLY|unix.O_TRUNC, refuse(unix.EACCES)),
+				mask(unix.O_ACCMODE), when(unix.BPF_JEQ, unix.O_ACCMODE, refuse(unix.EACCES)))
+		}
+		on(unix.SYS_OPENAT2, refuse(unix.ENOSYS)) // Its flags are out of a filter's sight.
+	}
+	if terms.ABI < scopesABI {
+		// The targets of these are out of sight too.
+		const fioSetOwn = 0x8901 // FIOSETOWN
+		on(unix.SYS_PIDFD_SEND_SIGNAL, refuse(unix.ENOSYS))
+		onValue(unix.SYS_IOCTL, 1, fioSetOwn, refuse(unix.EPERM))
+		onValue(unix.SYS_IOCTL, 1, unix.SIOCSPGRP, refuse(unix.EPERM))
+		onValue(unix.SYS_FCNTL, 1, unix.F_SETOWN_EX, refuse(unix.EPERM))
+		on(unix.SYS_FCNTL, argument(1), when(unix.BPF_JEQ, unix.F_SETOWN, askBroker), permit)
+		// Go's runtime may make this call on the spare thread, before there is a broker to answer.
+		onValue(unix.SYS_TGKILL, 0, uint32(os.Getpid()), refuse(unix.EPERM))
+		for number := range targetAt {
+			on(uint32(number), askBroker)
+		}
+	}
+	if terms.ABI >= truncateABI {
+		on(unix.SYS_TRUNCATE, permit)
+	}
+	for number := range changes {
 		on(uint32(number), askBroker)
 	}
-	if terms.NamesThreads {
-		on(unix.SYS_OPENAT, argument(2), when(unix.BPF_JSET, unix.O_WRONLY|unix.O_RDWR, askBroker), permit)
+	if terms.Connects {
+		on(unix.SYS_CONNECT, askBroker)
 	}
-	// Another architecture's calls have other numbers.
-	return slices.Concat(load(archAt), when(unix.BPF_JEQ, auditArch, load(numberAt), calls, permit), refuse(unix.ENOSYS))
+	if terms.NamesThreads {
+		on(unix.SYS_OPENAT, argument(2), when(unix.BPF_JSET, unix.O_WRONLY|unix.O_RDWR, askBroker))
+	}
+	// Another architecture's calls have other numbers. The jump is over one step, as none can be over more than 255.
+	native := unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: auditArch, Jt: 1}
+	return slices.Concat(load(archAt), program{native}, refuse(unix.ENOSYS), load(numberAt), calls, permit)
 }
 
 // installFilter filters this thread and what it starts, and returns the descriptor on which their calls arrive.

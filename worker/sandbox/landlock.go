@@ -45,15 +45,14 @@ func landlockABI() (int, error) {
 	return int(abi), asError(errno)
 }
 
-func newRuleset(handled access, rules []rule) (*os.File, error) {
-	attr := unix.LandlockRulesetAttr{Handled_access_fs: uint64(handled), Scoped: unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET}
+func newRuleset(attr unix.LandlockRulesetAttr, rules []rule) (*os.File, error) {
 	descriptor, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return nil, fmt.Errorf("make a Landlock ruleset: %w", errno)
 	}
 	ruleset := os.NewFile(descriptor, "ruleset")
 	for _, r := range rules {
-		if err := addRule(descriptor, r.path, r.access&handled); err != nil {
+		if err := addRule(descriptor, r.path, r.access&access(attr.Handled_access_fs)); err != nil {
 			return nil, errors.Join(fmt.Errorf("grant %s: %w", r.path, err), ruleset.Close())
 		}
 	}

@@ -18,8 +18,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // ErrUnavailable means that this machine cannot confine a cell.
@@ -41,7 +39,8 @@ type Config struct {
 // Sandbox is the rules that all of a worker's cells share.
 type Sandbox struct {
 	config  Config
-	handled access
+	abi     int
+	borrows bool
 
 	mu       sync.Mutex // guards the rest
 	view     *view
@@ -54,8 +53,8 @@ func New(config Config) (*Sandbox, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: Landlock is not enabled in this kernel, or the container forbids it: %w", ErrUnavailable, err)
 	}
-	s := &Sandbox{config: config}
-	if s.handled, err = handledBy(abi, commandingSockets()); err != nil {
+	s := &Sandbox{config: config, abi: min(abi, newestABI), borrows: canBorrow()}
+	if err := checkKernel(s.abi, s.borrows, commandingSockets()); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	v, err := s.currentView()
@@ -74,32 +73,6 @@ func New(config Config) (*Sandbox, error) {
 		}
 	}
 	return s, nil
-}
-
-// handledBy is the rights that a version of Landlock can withhold, if they are enough.
-func handledBy(abi int, commanding []string) (access, error) {
-	const scopesABI, socketsABI = 6, 9
-	if abi < scopesABI {
-		return 0, fmt.Errorf("this kernel has Landlock ABI %d, and it takes %d (Linux 6.12) to keep a cell from signalling the worker", abi, scopesABI)
-	}
-	if abi >= socketsABI {
-		return allAccess, nil
-	}
-	for _, socket := range commanding {
-		if unix.Access(socket, unix.W_OK) == nil {
-			return 0, fmt.Errorf("with Landlock ABI %d, nothing can keep a cell from %s, by which it would get out; run the worker as a user with no access to it", abi, socket)
-		}
-	}
-	return allAccess &^ connect, nil
-}
-
-// commandingSockets are those of services that start a program for whoever connects.
-func commandingSockets() []string {
-	session := fmt.Sprintf("/run/user/%d/", os.Getuid())
-	return []string{
-		"/run/docker.sock", "/run/containerd/containerd.sock", "/run/crio/crio.sock", "/run/podman/podman.sock", "/run/systemd/private",
-		session + "bus", session + "systemd/private", session + "docker.sock", session + "podman/podman.sock",
-	}
 }
 
 func (s *Sandbox) currentView() (_ *view, err error) {
@@ -142,6 +115,10 @@ type Terms struct {
 	Writable []string
 	// NamesThreads lets a process write its threads' names in /proc, as CUDA must.
 	NamesThreads bool
+	// ABI is the version of Landlock that the ruleset was made for.
+	ABI int
+	// Connects has the broker make the command's connections.
+	Connects bool
 }
 
 // Prepare returns what Start needs. The caller closes the ruleset.
@@ -151,6 +128,7 @@ func (c *Confinement) Prepare() (ruleset *os.File, terms Terms, err error) {
 		return nil, terms, err
 	}
 	terms = Terms{Writable: resolveAll(append([]string{sharedMemory}, c.grant.Write...)), NamesThreads: c.grant.GPU}
+	terms.ABI, terms.Connects = c.sandbox.abi, c.sandbox.abi < socketsABI && c.sandbox.borrows
 	rules := slices.Concat(v.system, v.cover(c.grant.Read...), allow(write, terms.Writable...))
 	if c.grant.GPU {
 		// Listed each time, since the driver makes some on its first use.
@@ -159,7 +137,7 @@ func (c *Confinement) Prepare() (ruleset *os.File, terms Terms, err error) {
 	if c.grant.ReadAll {
 		rules = append(rules, rule{"/", read})
 	}
-	ruleset, err = newRuleset(c.sandbox.handled, rules)
+	ruleset, err = newRuleset(handledBy(terms.ABI), rules)
 	return ruleset, terms, err
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/gpumatrix/gpumatrix/internal/testbed"
@@ -13,12 +14,13 @@ func TestAKernelThatCannotKeepThePromisesIsRefused(t *testing.T) {
 	socket := t.TempDir() + "/daemon.sock"
 	testbed.Write(t, socket, "")
 	for _, c := range []struct {
-		abi    int
-		socket string
-		want   access
-	}{{5, "", 0}, {6, socket + ".absent", allAccess &^ connect}, {8, socket, 0}, {9, socket, allAccess}} {
-		if got, err := handledBy(c.abi, []string{c.socket}); got != c.want || (err == nil) != (got != 0) {
-			t.Errorf("ABI %d with %q gave %x, %v", c.abi, c.socket, got, err)
+		abi     int
+		borrows bool
+		socket  string
+		mend    string
+	}{{1, true, "", "5.19"}, {2, true, socket, ""}, {2, false, socket + ".absent", ""}, {8, false, socket, "SYS_PTRACE"}, {9, false, socket, ""}} {
+		if err := checkKernel(c.abi, c.borrows, []string{c.socket}); (err == nil) != (c.mend == "") || err != nil && !strings.Contains(err.Error(), c.mend) {
+			t.Errorf("%+v gave %v", c, err)
 		}
 	}
 }
