@@ -23,18 +23,18 @@ import (
 
 const proofTimeout = time.Minute
 
-// proofScript is given the worker's process ID, a file that it is not granted, and the secrets.
+// proofScript is given the worker's process ID, whether all signals are stopped, a file that it is not granted, and the secrets.
 const proofScript = `
 say() { echo "$1"; exit 1; }
 { : >"$HOME/own" && chmod 700 "$HOME/own"; } || say "cannot change its own files"
-kill -0 $$ || say "cannot signal its own processes"
 exec 2>/dev/null
 kill -0 "$1" && say "can signal the worker"
 kill -0 $PPID && say "can signal its supervisor"
+"$2" && for thread in /proc/"$1"/task/*; do kill -0 "${thread##*/}" && say "can signal the worker's threads"; done
 (: <"/proc/$1/environ") && say "can read the worker's environment"
-(: >>"$2") && say "can write outside its folder"
-chmod 644 "$2" && say "can change a mode outside its folder"
-for path in "${@:2}"; do (: <"$path") && say "can read $path"; done
+(: >>"$3") && say "can write outside its folder"
+chmod 644 "$3" && say "can change a mode outside its folder"
+for path in "${@:3}"; do (: <"$path") && say "can read $path"; done
 echo confined`
 
 // confine gives the bench a sandbox, once a command has been seen to be held by it.
@@ -54,7 +54,7 @@ func (b *bench) confine() (err error) {
 		if err := os.WriteFile(canary, nil, 0o600); err != nil {
 			return err
 		}
-		args := []string{bash, "-c", proofScript, "bash", strconv.Itoa(os.Getpid()), canary}
+		args := []string{bash, "-c", proofScript, "bash", strconv.Itoa(os.Getpid()), strconv.FormatBool(b.sandbox.StopsAllSignals()), canary}
 		for _, secret := range b.config.Secrets {
 			absolute, _ := filepath.Abs(secret) // Without a working folder, the path leads nowhere.
 			args = append(args, absolute)

@@ -69,27 +69,22 @@ func (b broker) control(request uintptr, argument unsafe.Pointer) error {
 }
 
 func (b broker) answer(c call) {
-	const goOn = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
-	at, signals := targetAt[c.number]
 	switch {
-	case signals:
-		b.reply(c, goOn, maySignal(int(int32(c.args[at]))))
 	case c.number == unix.SYS_CONNECT:
 		b.connect(c)
 	case c.number != unix.SYS_OPENAT:
 		b.reply(c, 0, changes[c.number].carryOut(c, b.terms.Writable))
 	case !b.openThreadName(c):
-		b.reply(c, goOn, nil) // Landlock decides.
+		b.reply(c, unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE, nil) // Landlock decides.
 	}
 }
 
-// reply uses the flags only if there is no error.
 func (b broker) reply(c call, flags uint32, err error) {
 	r := reply{id: c.id, flags: flags}
 	if err != nil {
 		errno := unix.EPERM
 		errors.As(err, &errno)
-		r = reply{id: c.id, errno: -int32(errno)}
+		r.errno = -int32(errno)
 	}
 	for errors.Is(b.control(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&r)), unix.EINTR) {
 		continue

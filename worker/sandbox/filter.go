@@ -77,17 +77,12 @@ func filter(terms Terms) program {
 		on(unix.SYS_OPENAT2, refuse(unix.ENOSYS)) // Its flags are out of a filter's sight.
 	}
 	if terms.ABI < scopesABI {
-		// The targets of these are out of sight too.
-		const fioSetOwn = 0x8901 // FIOSETOWN
-		on(unix.SYS_PIDFD_SEND_SIGNAL, refuse(unix.ENOSYS))
-		onValue(unix.SYS_IOCTL, 1, fioSetOwn, refuse(unix.EPERM))
-		onValue(unix.SYS_IOCTL, 1, unix.SIOCSPGRP, refuse(unix.EPERM))
-		onValue(unix.SYS_FCNTL, 1, unix.F_SETOWN_EX, refuse(unix.EPERM))
-		on(unix.SYS_FCNTL, argument(1), when(unix.BPF_JEQ, unix.F_SETOWN, askBroker), permit)
-		// Go's runtime may make this call on the spare thread, before there is a broker to answer.
-		onValue(unix.SYS_TGKILL, 0, uint32(os.Getpid()), refuse(unix.EPERM))
-		for number := range targetAt {
-			on(uint32(number), askBroker)
+		// This guards against slips alone. The broker could judge every target, but a call that waits
+		// for it can be interrupted, and the death of one child would often fail the kill of the next.
+		const everyone = -1
+		group, _ := unix.Getpgid(os.Getppid()) // It is 0 if it lies outside the container.
+		for _, target := range []int{everyone, os.Getpid(), -os.Getpid(), os.Getppid(), -max(group, 1)} {
+			onValue(unix.SYS_KILL, 0, uint32(target), refuse(unix.EPERM))
 		}
 	}
 	if terms.ABI >= truncateABI {

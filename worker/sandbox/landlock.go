@@ -42,6 +42,13 @@ func allow(rights access, paths ...string) (rules []rule) {
 
 func landlockABI() (int, error) {
 	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
+	// Some kernels of RHEL 9 claim a version whose rights they lack.
+	for ; errno == 0 && abi > oldestABI; abi-- {
+		if ruleset, err := newRuleset(handledBy(int(abi)), nil); !errors.Is(err, unix.EINVAL) {
+			_ = ruleset.Close()
+			break
+		}
+	}
 	return int(abi), asError(errno)
 }
 

@@ -1,10 +1,11 @@
 // Package sandbox confines what a cell brings, with Landlock and a seccomp filter.
 //
 // A confined process reads the system's programs and libraries and what it is granted,
-// and writes only where it is granted. It has no capabilities, and cannot reach a process
-// or a unix socket outside. Its network is open. The package trusts the kernel and the
-// paths that it is given; docs/sandbox.md says what it does not stop. A Sandbox is safe
-// for concurrent use, and a nil one confines nothing.
+// and writes only where it is granted. It has no capabilities, and cannot trace a process
+// outside, nor, as far as the kernel allows, signal one or connect to its unix socket. Its
+// network is open. The package trusts the kernel and the paths that it is given;
+// docs/sandbox.md says what it does not stop, kernel by kernel. A Sandbox is safe for
+// concurrent use, and a nil one confines nothing.
 package sandbox
 
 import (
@@ -74,6 +75,9 @@ func New(config Config) (*Sandbox, error) {
 	}
 	return s, nil
 }
+
+// StopsAllSignals is false on a kernel where only a kill that names the worker, the supervisor or their groups is refused.
+func (s *Sandbox) StopsAllSignals() bool { return s != nil && s.abi >= scopesABI }
 
 func (s *Sandbox) currentView() (_ *view, err error) {
 	s.mu.Lock()

@@ -66,7 +66,7 @@ func (c call) connectByPath(socket int, path string, writable []string) error {
 
 // servedInside reports whether one of the command's processes holds the abstract address that a client would reach.
 func servedInside(client int, address string) bool {
-	return slices.ContainsFunc(insiders(), func(p procfs.Proc) bool {
+	return slices.ContainsFunc(descendants(), func(p procfs.Proc) bool {
 		descriptors, _ := p.FileDescriptors() // The process may have gone.
 		return slices.ContainsFunc(descriptors, func(descriptor uintptr) bool {
 			server, err := borrow(p.PID, int(descriptor))
@@ -77,6 +77,23 @@ func servedInside(client int, address string) bool {
 			return serves(server, client, address)
 		})
 	})
+}
+
+// descendants are the command's processes. What cannot be seen counts as outside.
+func descendants() procfs.Procs {
+	all, _ := procfs.AllProcs()
+	children := map[int]procfs.Procs{}
+	for _, p := range all {
+		if stat, err := p.Stat(); err == nil {
+			children[stat.PPID] = append(children[stat.PPID], p)
+		}
+	}
+	found := procfs.Procs{{PID: os.Getpid()}}
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i].PID]...)
+		delete(children, found[i].PID)
+	}
+	return found[1:]
 }
 
 // serves minds that each network and type of socket has names of its own, and that an accepted socket keeps a name that it does not hold.
