@@ -39,6 +39,8 @@ type Run struct {
 	// By names the credentials that submitted it.
 	By     string `json:"by,omitempty"`
 	Commit string `json:"commit,omitempty"`
+	// Checkout is set where the commit was read from a folder, and not fetched.
+	Checkout *Checkout `json:"checkout,omitempty"`
 	// Scope is set for a change that is only proposed. What it produces is reused within that scope alone.
 	Scope string `json:"scope,omitempty"`
 	// Table names the table that the run feeds. If it feeds none, Baseline may name one to be compared with.
@@ -103,6 +105,7 @@ type Plan struct {
 type Record struct {
 	matrix.Result
 	Logs []string `json:"logs,omitempty"`
+	Seed *Seed    `json:"seed,omitempty"`
 }
 
 // OpenRun is a run that has not ended, with all that is needed to go on with it.

@@ -1,0 +1,46 @@
+package source
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/gpumatrix/gpumatrix/internal/testbed"
+)
+
+func TestACheckoutDiffersJustWhereItsArchiveWould(t *testing.T) {
+	for change, want := range map[string]string{
+		"true":                                 "",
+		"echo > ../beside; touch kept ignored": "",
+		"mkdir 'o*'; touch 'o*/ours'":          "",
+		"printf '%600s' '\"gpumatrix_credentials\":' > me.creds": "",
+		"mkdir out; touch out/ours":                              "out/ours",
+		"echo > kept":                                            "kept",
+		"rm kept":                                                "kept",
+		"chmod +x kept":                                          "kept",
+		"git mv kept moved":                                      "kept",
+		"git config status.showUntrackedFiles no; touch 'é b'": "é b",
+		"git init -q inner; touch inner/file":                  "inner/",
+	} {
+		root := folderWith(t, "beside", "sub/kept", ".gitignore=ignored")
+		testbed.Output(t, root, "bash", "-ec", "git init -q -b trunk; git add .; git -c user.name=me -c user.email=me@example.org commit -qm first; cd sub; "+change)
+		got, err := ReadCheckout(t.Context(), root+"/sub", []string{root + "/sub/o*/ours", root, root + "/sub", ""})
+		testbed.Must(t, err)
+		if got != (Checkout{testbed.Output(t, root, "git", "rev-parse", "HEAD"), "trunk", want}) {
+			t.Errorf("after %s: %+v", change, got)
+		}
+	}
+}
+
+func TestAFolderThatNoCommitHoldsHasNone(t *testing.T) {
+	const commit = "git init -q; git add .; git -c user.name=me -c user.email=me@example.org commit -qm first"
+	for _, setup := range []string{"true", "git init -q", "echo sub > .gitignore; " + commit} {
+		root := folderWith(t, "sub/file")
+		testbed.Output(t, root, "bash", "-ec", setup)
+		if got, err := ReadCheckout(t.Context(), root+"/sub", nil); err != nil || got != (Checkout{}) {
+			t.Errorf("after %s: %+v, %v", setup, got, err)
+		}
+		if path := PathInRepository(t.Context(), root+"/sub/file"); !strings.HasSuffix(path, "sub/file") {
+			t.Errorf("after %s: %s", setup, path)
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package results
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gpumatrix/gpumatrix/internal/testbed"
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/results/table"
+)
+
+// tonight seeds a store, commits a whole run of the cells, and returns the table.
+func tonight(t *testing.T, store *Store, published table.Table, day int, cells map[string]string) table.Table {
+	t.Helper()
+	testbed.Must(t, store.Seed("t", published, matrix.Strict))
+	last, err := store.LastRunID()
+	testbed.Must(t, err)
+	now, run := newYear.AddDate(0, 0, day), openRun(last+1)
+	run.Run.EndedAt = now
+	batch := Batch{Started: []OpenRun{run}, Ended: []OpenRun{run}}
+	for id, text := range cells {
+		r := record(last+1, id, text)
+		if r.CheckedAt = now; r.Lock != "" {
+			batch.Locks = append(batch.Locks, matrix.Lock{ID: r.Lock})
+		}
+		batch.Settled = append(batch.Settled, r)
+	}
+	testbed.Must(t, store.Commit(&batch))
+	_, err = store.Prune(time.Now().AddDate(100, 0, 0))
+	testbed.Must(t, err)
+	got, err := store.SeededTable("t", now)
+	testbed.Must(t, err)
+	return got
+}
+
+func outline(t table.Table) string {
+	lines := []string{t.GateLine()}
+	for _, cell := range t.Cells {
+		lines = append(lines, fmt.Sprint(cell.ID, " ", cell.Verdict, " lock=", cell.Lock, " stale=", cell.Stale, " ", cell.CheckedAt.Format(time.DateOnly)))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func TestRunnersThatShareAPublishedTableComeToThatOfAKeptState(t *testing.T) {
+	outcomes := []string{"pass ran lock=a", "pass ran lock=b", "fail ran lock=a", "fail lock=b", "unverified lock=a", "unverified lock=b", "unavailable", "error", "error lock=b", "cancelled"}
+	random := rand.New(rand.NewPCG(1, 2))
+	kept, runners := openStore(t, t.TempDir()), []*Store{openStore(t, t.TempDir()), openStore(t, t.TempDir())}
+	var published table.Table
+	for day := range 20 {
+		cells := map[string]string{}
+		for id := range 200 {
+			// A cell leaves the matrix for good, or joins it late.
+			if id > day && id < 180+day {
+				cells[fmt.Sprint(id)] = outcomes[random.IntN(len(outcomes))]
+			}
+		}
+		runner := append(runners, openStore(t, t.TempDir()))[random.IntN(3)]
+		published = tonight(t, runner, published, day, cells)
+		want := strings.Split(outline(tonight(t, kept, table.Table{}, day, cells)), "\n")
+		for i, got := range strings.Split(outline(published), "\n") {
+			if got != want[i] {
+				t.Fatalf("on day %d: got %s, want %s", day, got, want[i])
+			}
+		}
+	}
+}
+
+func TestSeedingLosesNothingThatWasNeverPublished(t *testing.T) {
+	other, store := openStore(t, t.TempDir()), openStore(t, t.TempDir())
+	published := tonight(t, other, table.Table{}, 1, map[string]string{"a": "pass ran", "b": "pass ran"})
+	tonight(t, store, table.Table{}, 2, map[string]string{"a": "fail ran", "b": "error"})
+	for range 2 {
+		testbed.Must(t, store.Seed("t", published, matrix.Strict))
+		got, err := store.SeededTable("t", newYear)
+		testbed.Must(t, err)
+		if want := "Gate failed: 1 cell ended in error; 1 cell failed.\na fail lock= stale=false 2027-01-03\nb pass lock= stale=false 2027-01-02"; outline(got) != want {
+			t.Errorf("got %s", outline(got))
+		}
+	}
+	if last, _ := store.LastRunID(); last != 2 {
+		t.Errorf("seeding twice made %d runs in all", last)
+	}
+}
