@@ -58,7 +58,7 @@ func execute(ctx context.Context) int {
 		root.AddCommand(commands...)
 	}
 	add("matrix", initCommand(), planCommand(&global), runCommand(&global), tableCommand(&global), logsCommand(&global),
-		reproduceCommand(&global), forgetCommand(&global), schemaCommand())
+		publishCommand(&global), reproduceCommand(&global), forgetCommand(&global), schemaCommand())
 
 	add("help", explainCommand(), inspectCommand(), doctorCommand(&global))
 

@@ -2,6 +2,8 @@ package main
 
 import (
 	"errors"
+	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -9,6 +11,7 @@ import (
 
 	"github.com/gpumatrix/gpumatrix/internal/atomicfile"
 	"github.com/gpumatrix/gpumatrix/internal/badinput"
+	"github.com/gpumatrix/gpumatrix/results/publish"
 	"github.com/gpumatrix/gpumatrix/results/table"
 )
 
@@ -21,7 +24,7 @@ type output struct {
 func addOutput(command *cobra.Command) output {
 	return output{
 		format: addFormat(command, formatText, formatMarkdown, formatJSON),
-		dir:    command.Flags().String("out", "", "also write COMPATIBILITY.md and compatibility.json in `DIR`"),
+		dir:    command.Flags().String("out", "", "also write COMPATIBILITY.md, compatibility.json and the files that go with them in `DIR`"),
 	}
 }
 
@@ -36,12 +39,41 @@ func (o output) makeFolder() error {
 	return nil
 }
 
+// paths lists all that a run may write, which is no part of the source that it tests.
+func (o output) paths() []string {
+	if *o.dir == "" {
+		return nil
+	}
+	paths := []string{filepath.Join(*o.dir, summaryFile), filepath.Join(*o.dir, junitFile)}
+	for name := range publish.Files(table.Table{}) {
+		paths = append(paths, filepath.Join(*o.dir, name))
+	}
+	return paths
+}
+
+// put writes a file in the folder or, given nil, removes it.
+func (o output) put(name string, content []byte) error {
+	path := filepath.Join(*o.dir, name)
+	if content == nil {
+		if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return atomicfile.Write(path, 0o644, func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	})
+}
+
 func (o output) write(t table.Table) (err error) {
 	if *o.dir != "" {
-		err = errors.Join(
-			atomicfile.Write(filepath.Join(*o.dir, "COMPATIBILITY.md"), 0o644, t.WriteMarkdown),
-			atomicfile.Write(filepath.Join(*o.dir, "compatibility.json"), 0o644, t.WriteJSON),
-		)
+		for name, content := range publish.Files(t) {
+			err = errors.Join(err, o.put(name, content))
+		}
 	}
 	switch o.format.name {
 	case formatJSON:

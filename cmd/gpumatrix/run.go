@@ -2,16 +2,20 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpumatrix/gpumatrix/internal/badinput"
 	"github.com/gpumatrix/gpumatrix/internal/bus"
 	"github.com/gpumatrix/gpumatrix/internal/control"
+	"github.com/gpumatrix/gpumatrix/internal/local"
 	"github.com/gpumatrix/gpumatrix/internal/progress"
 	"github.com/gpumatrix/gpumatrix/internal/project"
+	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/results"
 	"github.com/gpumatrix/gpumatrix/results/table"
 	"github.com/gpumatrix/gpumatrix/worker"
@@ -22,12 +26,24 @@ type runFlags struct {
 	*stateFlags
 	work    workFlags
 	request project.Request
+
+	// The rest are of run alone.
+	cell, pullRequest string
+	baseline          local.Baseline
+	// dropped and allowed are how a pull request loosens the published matrix.
+	dropped, allowed []string
 }
 
 func addRun(command *cobra.Command, global *globalFlags) *runFlags {
 	r := &runFlags{stateFlags: addState(command, global), work: workFlags{globalFlags: global}}
 	r.work.add(command)
 	command.Flags().StringArrayVar(&r.request.Only, "only", nil, "keep the cells with `AXIS=VALUE`; may be repeated")
+	command.Flags().Func("cover", "test `all` cells, or a pairwise cover: few that hold every pair of axis values", func(cover string) error {
+		if r.request.Pairwise = cover == matrix.CoverPairwise; !r.request.Pairwise && cover != matrix.CoverAll {
+			return fmt.Errorf("use one of: %s, %s", matrix.CoverAll, matrix.CoverPairwise)
+		}
+		return nil
+	})
 	return r
 }
 
@@ -42,14 +58,23 @@ func runCommand(global *globalFlags) *cobra.Command {
 	flags, output := addRun(command, global), addOutput(command)
 	command.Flags().BoolVar(&flags.request.NoReuse, "no-reuse", false, "inspect and probe again, whatever earlier runs found")
 	name := command.Flags().String("project", "", "run the server's project `NAME` now, as it does at night, in place of a file")
+	command.Flags().StringVar(&flags.cell, "cell", "", "test only the cell that has exactly this `ID`")
+	baseline := command.Flags().String("baseline", "", "start from the published table in `FILE`, which publish --fetch writes")
+	command.Flags().StringVar(&flags.pullRequest, "pull-request", "", "judge the folder as the pull request `NAME`, by the baseline's rules, and feed no table")
 
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		ctx := command.Context()
+		if err := checkRunFlags(command); err != nil {
+			return err
+		}
 		var p *project.Project
 		if *name == "" {
 			p, err = project.Load(fileArgument(args))
 		} else if len(args) > 0 {
 			err = badinput.Errorf("--project runs the server's own matrix file; leave out either it or %s", args[0])
+		}
+		if err == nil && *baseline != "" {
+			flags.baseline, err = local.LoadBaseline(*baseline)
 		}
 		if err == nil {
 			err = output.makeFolder()
@@ -59,14 +84,14 @@ func runCommand(global *globalFlags) *cobra.Command {
 		}
 		var t table.Table
 		if p == nil || flags.remote() {
-			t, err = flags.runOnFleet(ctx, p, *name)
+			t, err = flags.runOnFleet(ctx, p, *name, output.paths())
 		} else {
-			t, err = flags.runHere(ctx, p)
+			t, err = flags.runHere(ctx, p, append(output.paths(), *baseline))
 		}
 		if err != nil {
 			return err
 		}
-		switch err := output.write(t); {
+		switch err := errors.Join(output.write(t), flags.writeReports(ctx, output, t)); {
 		case err != nil:
 			return err
 		case t.Gate.OurFault:
@@ -79,18 +104,52 @@ func runCommand(global *globalFlags) *cobra.Command {
 	return command
 }
 
-func (r *runFlags) runHere(ctx context.Context, p *project.Project) (table.Table, error) {
+// checkRunFlags refuses those that do not go together. An empty value is most likely a variable that was not set.
+func checkRunFlags(command *cobra.Command) error {
+	flags := command.Flags()
+	for _, rule := range []struct {
+		flag, why string
+		excludes  []string
+	}{
+		{"cell", "it names one cell of a file", []string{"only", "cover", "project"}},
+		{"baseline", "a server keeps a table of its own", []string{"credentials", "server", "project"}},
+		{"pull-request", "the default branch's matrix file says how much of it is tested", []string{"only", "cell", "cover"}},
+	} {
+		if !flags.Changed(rule.flag) {
+			continue
+		}
+		if flags.Lookup(rule.flag).Value.String() == "" {
+			return badinput.Errorf("--%s is empty; give it a value, or leave it out", rule.flag)
+		}
+		if i := slices.IndexFunc(rule.excludes, flags.Changed); i >= 0 {
+			return badinput.Errorf("--%s does not go with --%s, since %s; leave one out", rule.flag, rule.excludes[i], rule.why)
+		}
+	}
+	if flags.Changed("pull-request") && !flags.Changed("baseline") {
+		return badinput.Errorf("--pull-request needs --baseline, for the default branch's table and gate; write one with `gpumatrix publish --fetch FILE`")
+	}
+	return nil
+}
+
+func (r *runFlags) runHere(ctx context.Context, p *project.Project, leaveOut []string) (table.Table, error) {
 	offer := r.survey(ctx)
 	run, plan, err := r.planHere(ctx, p, offer)
+	if err == nil {
+		err = project.Pick(&run, &plan, r.cell)
+	}
 	if err != nil {
 		return table.Table{}, err
+	}
+	if r.pullRequest != "" {
+		r.baseline.Propose(&run, &plan, r.pullRequest)
+		r.dropped, r.allowed = r.baseline.Loosened(plan.Cells)
 	}
 	machine, display, err := r.work.machine(offer, progress.Running)
 	if err != nil {
 		return table.Table{}, err
 	}
 	defer display.Close()
-	return machine.Run(ctx, p, run, plan, r.state)
+	return machine.Run(ctx, p, local.Job{Run: run, Plan: plan, State: r.state, LeaveOut: leaveOut, Published: r.baseline.Cells})
 }
 
 func (r *runFlags) planHere(ctx context.Context, p *project.Project, offer bus.Machine) (results.Run, results.Plan, error) {
@@ -105,11 +164,12 @@ func (r *runFlags) auto(ctx context.Context, p *project.Project, offer bus.Machi
 	if !p.UsesAuto() {
 		return nil, nil
 	}
-	return r.archs(ctx, offer)
+	archs, err := r.archs(ctx, offer)
+	return append(archs, r.baseline.Archs()...), err
 }
 
 // runOnFleet sends a project's folder or, given none, starts the server's own project of a name.
-func (r *runFlags) runOnFleet(ctx context.Context, p *project.Project, name string) (t table.Table, err error) {
+func (r *runFlags) runOnFleet(ctx context.Context, p *project.Project, name string, leaveOut []string) (t table.Table, err error) {
 	var id uint64
 	err = r.reach(ctx, results.OpenToRead, func(client *control.Client) (err error) {
 		// From here on an outage is waited out, so a server that is not there must show first.
@@ -119,7 +179,7 @@ func (r *runFlags) runOnFleet(ctx context.Context, p *project.Project, name stri
 		if p == nil {
 			id, err = client.StartProject(ctx, name, r.request)
 		} else {
-			id, err = client.Submit(ctx, p, r.request, []string{r.state, r.cache, r.login.File})
+			id, err = client.Submit(ctx, p, r.request, r.cell, append(leaveOut, r.state, r.cache, r.login.File))
 		}
 		if err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpumatrix/gpumatrix/internal/control"
 	"github.com/gpumatrix/gpumatrix/internal/local"
+	"github.com/gpumatrix/gpumatrix/results/publish"
 	"github.com/gpumatrix/gpumatrix/results/table"
 )
 
@@ -17,10 +18,11 @@ func tableCommand(global *globalFlags) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "table [FILE | PROJECT]",
 		Short:   "Print the current table of a matrix file or of a server's project, by default the one last run",
-		Example: "  gpumatrix table\n  gpumatrix table examples/quickstart.yaml --out site\n  gpumatrix table molgrid --credentials me.creds",
+		Example: "  gpumatrix table\n  gpumatrix table examples/quickstart.yaml --public --out site\n  gpumatrix table molgrid --credentials me.creds",
 		Args:    cobra.MaximumNArgs(1),
 	}
 	state, output := addState(command, global), addOutput(command)
+	public := command.Flags().Bool("public", false, "leave out all text from logs and workers, as publish does")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		t, err := state.table(command.Context(), args)
 		if err == nil {
@@ -29,18 +31,24 @@ func tableCommand(global *globalFlags) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if *public {
+			t = publish.Public(t)
+		}
 		return output.write(t)
 	}
 	return command
 }
 
+func (s *stateFlags) tableNames(args []string) []string {
+	if len(args) == 0 {
+		return nil
+	}
+	return []string{args[0], local.TableName(args[0], s.state)}
+}
+
 // table returns the one that a command's arguments name.
 func (s *stateFlags) table(ctx context.Context, args []string) (table.Table, error) {
-	var names []string
-	if len(args) > 0 {
-		names = []string{args[0], local.TableName(args[0], s.state)}
-	}
-	found, err := ask(ctx, s, control.Table, names)
+	found, err := ask(ctx, s, control.Table, s.tableNames(args))
 	if len(args) == 0 && len(found.Others) > 0 {
 		fmt.Fprintf(os.Stderr, "This is the table of %s. There are others for %s.\n", found.Name, strings.Join(found.Others, ", "))
 	}

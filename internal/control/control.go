@@ -144,7 +144,7 @@ func decoding[Q any](handle func(*Desk, asker, Q) (any, error)) handler {
 func (d *Desk) Listen(ctx context.Context, link *bus.Link) error {
 	handlers := map[bus.Verb]handler{verbUpload: decoding((*Desk).upload), verbDownload: decoding((*Desk).download)}
 	for _, o := range []interface{ addTo(map[bus.Verb]handler) }{
-		Archs, Forget, Table, Runs, RunTable, Logs, Cell, Workers, Cancel, Recheck, startProject, submit, follow, backup,
+		Archs, Forget, Table, Publication, Runs, RunTable, Logs, LogEnds, Cell, Workers, Cancel, Recheck, startProject, submit, follow, backup,
 	} {
 		o.addTo(handlers)
 	}

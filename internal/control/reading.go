@@ -18,6 +18,8 @@ import (
 // searchedRuns is how many of the newest runs are searched for a cell, when no run is named.
 const searchedRuns = 20
 
+const logEndBytes = 8 << 10
+
 // None is the question, or the answer, of an operation that has none.
 type None struct{}
 
@@ -30,7 +32,9 @@ var (
 	// RunTable is one run's own results.
 	RunTable = operation("run-table", func(d *Desk, _ asker, run uint64) (table.Table, error) { return d.Store.RunTable(run) })
 	Logs     = operation("logs", (*Desk).logs)
-	Cell     = operation("cell", (*Desk).cell)
+	// LogEnds is enough of each cell's last log for an excerpt.
+	LogEnds = operation("log-ends", (*Desk).logEnds)
+	Cell    = operation("cell", (*Desk).cell)
 
 	backup = operation("backup", (*Desk).backup).within(6 * time.Hour)
 )
@@ -59,7 +63,7 @@ func (d *Desk) table(_ asker, names []string) (t NamedTable, err error) {
 	}
 	t.Name = tables[i]
 	t.Others = slices.Delete(tables, i, i+1)
-	t.Table, err = d.Store.Table(t.Name, time.Now())
+	t.Table, err = d.Store.SeededTable(t.Name, time.Now())
 	return t, err
 }
 
@@ -105,8 +109,25 @@ func (d *Desk) logs(_ asker, cell CellName) ([]byte, error) {
 		return nil, err
 	}
 	var logs bytes.Buffer
+	if entry.Standing.Seed != nil {
+		logs.WriteString("==> the verdict that stands is from the published table, which holds no logs\n")
+	}
 	err = d.Store.CopyLogs(&logs, entry)
 	return logs.Bytes(), err
+}
+
+// CellsOfRun names some of a run's cells by their IDs.
+type CellsOfRun struct {
+	Run   uint64
+	Cells map[string]bool
+}
+
+func (d *Desk) logEnds(_ asker, wanted CellsOfRun) (map[string][]byte, error) {
+	logs, err := d.Store.LastLogs(wanted.Run, wanted.Cells)
+	for id, log := range logs {
+		logs[id] = log[max(0, len(log)-logEndBytes):]
+	}
+	return logs, err
 }
 
 // Recollection is a cell as its newest run with a lock had it.
@@ -123,6 +144,9 @@ func (d *Desk) cell(_ asker, cell CellName) (r Recollection, err error) {
 	}
 	if r.Result = entry.Standing.Result; entry.Later != nil && entry.Later.Lock != "" {
 		r.Result = entry.Later.Result
+	}
+	if r.Result.Lock == "" && entry.Standing.Seed != nil {
+		return r, badinput.Errorf("%s is from the published table, which lists no packages; test it here first, with `gpumatrix run --cell %[1]s`", r.Result.ID)
 	}
 	if r.Result.Lock == "" {
 		return r, badinput.Errorf("%s has no environment to reproduce: it is %s (%s)", r.Result.ID, r.Result.Verdict, r.Result.Detail)

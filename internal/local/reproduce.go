@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -26,9 +27,7 @@ func Reproduction(ctx context.Context, cell control.Recollection, state string, 
 
 	folder := "."
 	if run.Origin == results.OriginLocal {
-		if folder = filepath.Dir(run.Table); !filepath.IsAbs(folder) {
-			folder = filepath.Join(filepath.Dir(realPath(state)), folder)
-		}
+		folder = filepath.Dir(MatrixFile(cmp.Or(run.Table, run.Baseline), state))
 	}
 	r.Source = func(dir string) error {
 		if err := os.Mkdir(dir, 0o700); err != nil || !run.Test.HasCommands() {

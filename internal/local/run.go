@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/rs/zerolog"
 
@@ -25,18 +26,41 @@ type Machine struct {
 	Log     zerolog.Logger
 }
 
+// Job is a run, with what it starts from.
+type Job struct {
+	Run   results.Run
+	Plan  results.Plan
+	State string
+	// LeaveOut is paths that are ours, should they lie in the project's folder.
+	LeaveOut []string
+	// Published is offered to the matrix file's table first.
+	Published []matrix.Result
+}
+
 // Run tests a project's plan, and returns this run's own results. If ctx ends, the cells
 // that have not settled are cancelled, and that is no error.
-func (m Machine) Run(ctx context.Context, p *project.Project, run results.Run, plan results.Plan, state string) (_ table.Table, err error) {
-	store, err := control.Take(ctx, results.Open, state, m.Log)
+func (m Machine) Run(ctx context.Context, p *project.Project, job Job) (_ table.Table, err error) {
+	store, err := control.Take(ctx, results.Open, job.State, m.Log)
 	if err != nil {
 		return table.Table{}, err
 	}
 	defer func() { err = errors.Join(err, store.Close()) }()
-	if err := p.AddSource(ctx, store, &plan, m.Worker.Cache); err != nil {
+	run, plan, name := job.Run, job.Plan, TableName(p.File, job.State)
+	leaveOut := append([]string{job.State, m.Worker.Cache}, job.LeaveOut...)
+	if err = p.AddSource(ctx, store, &plan, leaveOut...); err == nil {
+		err = p.NoteCheckout(ctx, &run, leaveOut...)
+	}
+	if err == nil {
+		err = store.Seed(name, table.Table{Name: run.Name, Cells: job.Published}, run.Gate)
+	}
+	if err != nil {
 		return table.Table{}, err
 	}
-	run.Table = TableName(p.File, state)
+	if run.Scope == "" {
+		run.Table = name
+	} else {
+		run.Baseline = name
+	}
 	run, settled, err := m.execute(ctx, store, run, plan)
 	return run.AsTable(settled), err
 }
@@ -55,14 +79,15 @@ func (m Machine) Resolve(ctx context.Context, run results.Run, plan results.Plan
 	defer func() { err = errors.Join(err, store.Close()) }()
 
 	plan.ResolveOnly = true
-	_, settled, err := m.execute(ctx, store, run, plan)
-	resolved := table.Plan{Cells: plan.Cells, Results: map[string]matrix.Result{}, Locks: map[string]matrix.Lock{}}
+	run, settled, err := m.execute(ctx, store, run, plan)
+	resolved := table.Plan{LeftOut: run.LeftOut, Results: map[string]matrix.Result{}, Locks: map[string]matrix.Lock{}}
 	for _, result := range settled {
 		resolved.Results[result.ID] = result
 		if _, known := resolved.Locks[result.Lock]; err == nil && result.Lock != "" && !known {
 			resolved.Locks[result.Lock], err = store.Lock(result.Lock)
 		}
 	}
+	resolved.Cells = slices.DeleteFunc(slices.Clone(plan.Cells), func(cell matrix.Cell) bool { return resolved.Results[cell.ID].ID == "" })
 	return resolved, errors.Join(err, ctx.Err())
 }
 
@@ -74,6 +99,14 @@ func TableName(file, state string) string {
 		return relative
 	}
 	return file
+}
+
+// MatrixFile is the file that has a TableName.
+func MatrixFile(name, state string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(filepath.Dir(realPath(state)), name)
 }
 
 // realPath follows the links in a path's folders, but not a link that it ends in.

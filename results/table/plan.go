@@ -20,6 +20,8 @@ type Plan struct {
 	// Results and Locks, by ID, are set if the environments were resolved.
 	Results map[string]matrix.Result
 	Locks   map[string]matrix.Lock
+	// LeftOut counts the cells that a pairwise cover did without.
+	LeftOut int
 }
 
 func (p Plan) locks() []matrix.Lock {
@@ -53,11 +55,12 @@ func (p Plan) WriteJSON(w io.Writer) error {
 		}
 	}
 	return WriteJSON(w, struct {
-		Schema int           `json:"schema"`
-		Cells  []planned     `json:"cells"`
-		Locks  []matrix.Lock `json:"locks,omitempty"`
-		Bytes  int64         `json:"download_bytes,omitempty"`
-	}{Schema, cells, p.locks(), matrix.DownloadSize(p.locks()...)})
+		Schema  int           `json:"schema"`
+		LeftOut int           `json:"left_out,omitempty"`
+		Cells   []planned     `json:"cells"`
+		Locks   []matrix.Lock `json:"locks,omitempty"`
+		Bytes   int64         `json:"download_bytes,omitempty"`
+	}{Schema, p.LeftOut, cells, p.locks(), matrix.DownloadSize(p.locks()...)})
 }
 
 // WriteText writes a line for each cell or, once resolved, for each environment.

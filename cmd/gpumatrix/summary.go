@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/gpumatrix/gpumatrix/internal/control"
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/results/check"
+	"github.com/gpumatrix/gpumatrix/results/table"
+)
+
+const (
+	summaryFile = "summary.md"
+	junitFile   = "junit.xml"
+	// maxSummary is GitHub's limit on a step's summary.
+	maxSummary = 1 << 20
+	// logPatience bounds the wait for logs, which an interrupted run asks for too.
+	logPatience  = 10 * time.Second
+	maxListBytes = 4 << 10
+)
+
+// writeReports writes what a CI system shows of a run.
+func (r *runFlags) writeReports(ctx context.Context, o output, t table.Table) error {
+	if *o.dir == "" || len(t.Cells) == 0 {
+		return nil
+	}
+	run := t.Cells[0].Run
+	report := check.Report{Table: t, Base: "the baseline", Rest: fmt.Sprint("gpumatrix runs ", run)}
+	if r.baseline.Branch != "" {
+		report.Base = r.baseline.Branch
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), logPatience)
+	defer cancel()
+	var err error
+	if report.Logs, err = ask(ctx, r.stateFlags, control.LogEnds, control.CellsOfRun{Run: run, Cells: report.Explained()}); err != nil {
+		log := r.logger(os.Stderr)
+		log.Warn().Err(err).Msg("the reports lack their excerpts of logs")
+	}
+
+	summary := "## " + table.Escape(t.Name) + "\n\n" + report.Summary(maxSummary/2) + "\n" +
+		listCells("The matrix no longer has", r.dropped) + listCells("The matrix newly allows to fail", r.allowed)
+	summary += report.Failures(maxSummary - len(summary))
+
+	excerpts := map[string]string{}
+	for _, cell := range t.Cells {
+		excerpts[cell.ID] = check.Excerpt(report.Logs[cell.ID], cell.Evidence)
+	}
+	var junit strings.Builder
+	return errors.Join(t.WriteJUnit(&junit, excerpts), o.put(junitFile, []byte(junit.String())), o.put(summaryFile, []byte(summary)))
+}
+
+func listCells(heading string, ids []string) string {
+	if len(ids) == 0 {
+		return ""
+	}
+	list := strings.Join(ids, ", ")
+	if len(list) > maxListBytes {
+		list = list[:maxListBytes] + "…" // An ID is ASCII.
+	}
+	return fmt.Sprintf("**%s %s:** %s\n\n", heading, matrix.Count(len(ids), "cell"), table.Escape(list))
+}

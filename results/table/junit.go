@@ -1,0 +1,70 @@
+package table
+
+import (
+	"encoding/xml"
+	"io"
+	"strings"
+
+	"github.com/gpumatrix/gpumatrix/matrix"
+)
+
+type junitSuite struct {
+	Name     string      `xml:"name,attr"`
+	Tests    int         `xml:"tests,attr"`
+	Failures int         `xml:"failures,attr"`
+	Errors   int         `xml:"errors,attr"`
+	Skipped  int         `xml:"skipped,attr"`
+	Cases    []junitCase `xml:"testcase"`
+}
+
+type junitCase struct {
+	Class   string     `xml:"classname,attr"`
+	Name    string     `xml:"name,attr"`
+	Failure *junitNote `xml:"failure"`
+	Error   *junitNote `xml:"error"`
+	Skipped *junitNote `xml:"skipped"`
+}
+
+type junitNote struct {
+	Message string `xml:"message,attr"`
+	Text    string `xml:",chardata"`
+}
+
+// WriteJUnit writes a test case for each cell, with its excerpt of a log, and one for the gate.
+// Only a pass is a passing case, and a cell that is allowed to fail is at worst skipped.
+func (t Table) WriteJUnit(w io.Writer, excerpts map[string]string) error {
+	suite := junitSuite{Name: t.Name, Tests: len(t.Cells) + 1}
+	for _, cell := range t.Cells {
+		c := junitCase{Class: t.Name, Name: cell.ID}
+		note := &junitNote{strings.TrimSuffix(label(cell)+": "+reason(cell), ": "), excerpts[cell.ID]}
+		switch gated := !cell.AllowFailure; {
+		case cell.Verdict == matrix.Pass:
+		case gated && cell.Verdict.SaysNothing():
+			c.Error = note
+			suite.Errors++
+		case gated && (cell.Verdict == matrix.Fail || cell.Baseline == matrix.Pass):
+			c.Failure = note
+			suite.Failures++
+		default:
+			c.Skipped = note
+			suite.Skipped++
+		}
+		suite.Cases = append(suite.Cases, c)
+	}
+	// The gate also fails for what is no one cell's fault, such as a GPU with no pass.
+	gate := junitCase{Class: t.Name, Name: "gate"}
+	if !t.Gate.Passed() {
+		gate.Failure = &junitNote{Message: t.GateLine()}
+		suite.Failures++
+	}
+	suite.Cases = append(suite.Cases, gate)
+
+	text, err := xml.MarshalIndent(struct {
+		XMLName xml.Name   `xml:"testsuites"`
+		Suite   junitSuite `xml:"testsuite"`
+	}{Suite: suite}, "", "  ")
+	if err == nil {
+		_, err = io.WriteString(w, xml.Header+string(text)+"\n")
+	}
+	return err
+}
