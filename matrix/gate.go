@@ -26,58 +26,68 @@ type Decision struct {
 // Passed reports whether the gate found nothing to fail on.
 func (d Decision) Passed() bool { return len(d.Reasons) == 0 }
 
-// Decide judges the results of one run, less those that are allowed to fail.
-func (g Gate) Decide(results []Result) Decision {
-	counts := map[Verdict]int{}
-	hasPass := map[string]bool{}
-	regressed := 0
+// Score is all that a gate needs of a run's results. Its zero value is that of none.
+type Score struct {
+	// Counts has every cell, and minded those that are not allowed to fail.
+	Counts, minded map[Verdict]int
+	// hasPass is by framework and by architecture.
+	hasPass             map[string]bool
+	regressed, newFails int
+}
+
+// ScoreOf adds up results.
+func ScoreOf(results []Result) (score Score) {
 	for _, result := range results {
-		if result.AllowFailure {
-			continue
-		}
-		counts[result.Verdict]++
-		if result.Baseline == Pass && result.Verdict != Pass && !result.Verdict.SaysNothing() {
-			regressed++
-		}
-		for _, axis := range []string{AxisFramework, AxisArch} {
-			if value := result.Axes[axis]; value != "" {
-				hasPass[value] = hasPass[value] || result.Verdict == Pass
-			}
+		score.Add(result)
+	}
+	return score
+}
+
+// Add counts one result.
+func (s *Score) Add(result Result) {
+	if s.Counts == nil {
+		s.Counts, s.minded, s.hasPass = map[Verdict]int{}, map[Verdict]int{}, map[string]bool{}
+	}
+	if s.Counts[result.Verdict]++; result.AllowFailure {
+		return
+	}
+	s.minded[result.Verdict]++
+	switch {
+	case result.Baseline == Pass && result.Verdict != Pass && !result.Verdict.SaysNothing():
+		s.regressed++
+	case result.Baseline != Fail && result.Verdict == Fail:
+		s.newFails++
+	}
+	for _, axis := range []string{AxisFramework, AxisArch} {
+		if value := result.Axes[axis]; value != "" {
+			s.hasPass[value] = s.hasPass[value] || result.Verdict == Pass
 		}
 	}
+}
 
-	decision := Decision{OurFault: counts[Error] > 0}
+// Decide judges one run. One of a change that is only proposed may not add a cell that fails, under either gate.
+func (g Gate) Decide(score Score, proposed bool) Decision {
+	decision := Decision{OurFault: score.minded[Error] > 0}
 	object := func(count int, what string) {
 		if count > 0 {
 			decision.Reasons = append(decision.Reasons, Count(count, "cell")+" "+what)
 		}
 	}
-	object(counts[Error], "ended in error")
-	object(counts[Cancelled], "cancelled")
-	object(regressed, "passed before and not now")
+	object(score.minded[Error], "ended in error")
+	object(score.minded[Cancelled], "cancelled")
+	object(score.regressed, "passed before and not now")
 	if g == Regressions {
+		if proposed {
+			object(score.newFails, "failed that did not before")
+		}
 		return decision
 	}
-	object(counts[Fail], "failed")
-	object(counts[Unverified], "unverified")
-	for _, value := range slices.SortedFunc(maps.Keys(hasPass), CompareIDs) {
-		if !hasPass[value] {
+	object(score.minded[Fail], "failed")
+	object(score.minded[Unverified], "unverified")
+	for _, value := range slices.SortedFunc(maps.Keys(score.hasPass), CompareIDs) {
+		if !score.hasPass[value] {
 			decision.Reasons = append(decision.Reasons, "no pass for "+value)
 		}
-	}
-	return decision
-}
-
-// DecideProposal is Decide for a pull request, which may not add a cell that fails either.
-func (g Gate) DecideProposal(results []Result) Decision {
-	decision, added := g.Decide(results), 0
-	for _, result := range results {
-		if result.Verdict == Fail && !result.AllowFailure && result.Baseline != Fail && result.Baseline != Pass {
-			added++
-		}
-	}
-	if added > 0 && g == Regressions { // The strict gate has counted them.
-		decision.Reasons = append(decision.Reasons, Count(added, "cell")+" failed that did not before")
 	}
 	return decision
 }

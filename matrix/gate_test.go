@@ -26,7 +26,7 @@ func TestGates(t *testing.T) {
 		"cancelled":         {result(CPU, Cancelled, ""), "1 cell cancelled", "1 cell cancelled"},
 	} {
 		for gate, want := range map[Gate]string{Strict: c.strict, Regressions: c.regressions} {
-			decision := gate.Decide([]Result{result(CPU, Pass, ""), c.beside})
+			decision := gate.Decide(ScoreOf([]Result{result(CPU, Pass, ""), c.beside}), false)
 			if got := strings.Join(decision.Reasons, "; "); got != want || decision.OurFault != (name == "an error") {
 				t.Errorf("%s, %s: %+v", name, gate, decision)
 			}

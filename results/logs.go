@@ -41,15 +41,10 @@ func (s *Store) LastLogs(run uint64, cells map[string]bool) (logs map[string][]b
 		if bucket == nil || len(cells) == 0 {
 			return nil
 		}
-		return bucket.ForEach(func(_, data []byte) error {
-			record, err := decode[struct {
-				ID   string
-				Logs []string
-			}](data)
+		return eachRecord(bucket, func(record Record) {
 			if cells[record.ID] && len(record.Logs) > 0 {
 				names[record.ID] = record.Logs[len(record.Logs)-1]
 			}
-			return err
 		})
 	})
 	logs = map[string][]byte{}

@@ -84,8 +84,7 @@ func readPinned(tx *bolt.Tx) (pinned, error) {
 		bucket := tx.Bucket(tablesBucket).Bucket(name)
 		h, headErr := decode[head](bucket.Get(headKey))
 		keep.runs[h.Newest] = true
-		entries, err := readEntries(bucket)
-		for _, entry := range entries {
+		return cmp.Or(headErr, eachRecord(bucket.Bucket(cellsBucket), func(entry Entry) {
 			if entry.LastPass != nil {
 				keep.locks[entry.LastPass.Lock] = true
 			}
@@ -95,8 +94,7 @@ func readPinned(tx *bolt.Tx) (pinned, error) {
 					keep.logs[log] = true
 				}
 			}
-		}
-		return cmp.Or(headErr, err)
+		}))
 	})
 }
 

@@ -70,11 +70,8 @@ type Run struct {
 func (r Run) Ended() bool { return !r.EndedAt.IsZero() }
 
 // Decide judges the run's results so far.
-func (r Run) Decide(settled []matrix.Result) matrix.Decision {
-	decision := r.Gate.Decide(settled)
-	if r.Scope != "" {
-		decision = r.Gate.DecideProposal(settled)
-	}
+func (r Run) Decide(score matrix.Score) matrix.Decision {
+	decision := r.Gate.Decide(score, r.Scope != "")
 	if !r.Ended() {
 		decision.Reasons = append(decision.Reasons, "the run did not finish")
 	}
@@ -82,8 +79,10 @@ func (r Run) Decide(settled []matrix.Result) matrix.Decision {
 }
 
 func sumUp(tx *bolt.Tx, run *Run) error {
-	settled, err := readResults(tx, run.ID, 0, math.MaxInt)
-	run.Cells, run.Counts, run.Decision = max(run.Cells, len(settled)), table.Count(settled), run.Decide(settled)
+	var score matrix.Score
+	settled := tx.Bucket(resultsBucket).Bucket(number(run.ID))
+	err := eachRecord(settled, score.Add)
+	run.Cells, run.Counts, run.Decision = max(run.Cells, int(settled.Sequence())), score.Counts, run.Decide(score)
 	return err
 }
 
@@ -236,7 +235,7 @@ func (s *Store) RunTable(id uint64) (t table.Table, err error) {
 
 // AsTable makes a table of the run's results, which it takes over.
 func (r Run) AsTable(settled []matrix.Result) table.Table {
-	t := table.New(r.Name, settled, r.Decide(settled))
+	t := table.New(r.Name, settled, r.Decide(matrix.ScoreOf(settled)))
 	t.LeftOut = r.LeftOut
 	return t
 }

@@ -2,7 +2,6 @@ package results
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -81,32 +80,4 @@ func (e Entry) withPublished(record Record) Entry {
 		return Entry{Standing: record, Later: cmp.Or(e.Later, &own)}
 	}
 	return e
-}
-
-// SeededTable is Table for one that may have been seeded: those cells get their locks' IDs back, and are stale if that has changed.
-func (s *Store) SeededTable(name string, now time.Time) (table.Table, error) {
-	t, err := s.Table(name, now)
-	if err != nil || !slices.ContainsFunc(t.Cells, func(cell matrix.Result) bool { return cell.Lock == "" }) {
-		return t, err
-	}
-	return t, s.view(func(tx *bolt.Tx) error {
-		cells := tx.Bucket(tablesBucket).Bucket([]byte(name)).Bucket(cellsBucket)
-		for i := range t.Cells {
-			cell := &t.Cells[i]
-			data := cells.Get([]byte(cell.ID))
-			if cell.Lock != "" || data == nil {
-				continue
-			}
-			entry, err := decode[Entry](data)
-			if err != nil {
-				return err
-			}
-			if seed := entry.Standing.Seed; seed != nil && entry.Standing.Run == cell.Run {
-				if cell.Lock = seed.Lock; entry.Later != nil {
-					cell.Stale = table.Outdates(*cell, entry.Later.Result) || table.TooOld(*cell, now)
-				}
-			}
-		}
-		return nil
-	})
 }

@@ -31,7 +31,7 @@ func tonight(t *testing.T, store *Store, published table.Table, day int, cells m
 	testbed.Must(t, store.Commit(&batch))
 	_, err = store.Prune(time.Now().AddDate(100, 0, 0))
 	testbed.Must(t, err)
-	got, err := store.SeededTable("t", now)
+	got, err := store.Table("t", now)
 	testbed.Must(t, err)
 	return got
 }
@@ -74,7 +74,7 @@ func TestSeedingLosesNothingThatWasNeverPublished(t *testing.T) {
 	tonight(t, store, table.Table{}, 2, map[string]string{"a": "fail ran", "b": "error"})
 	for range 2 {
 		testbed.Must(t, store.Seed("t", published, matrix.Strict))
-		got, err := store.SeededTable("t", newYear)
+		got, err := store.Table("t", newYear)
 		testbed.Must(t, err)
 		if want := "Gate failed: 1 cell ended in error; 1 cell failed.\na fail lock= stale=false 2027-01-03\nb pass lock= stale=false 2027-01-02"; outline(got) != want {
 			t.Errorf("got %s", outline(got))

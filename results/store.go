@@ -215,6 +215,16 @@ func decode[T any](data []byte) (value T, err error) {
 	return value, nil
 }
 
+func eachRecord[T any](bucket *bolt.Bucket, visit func(T)) error {
+	return bucket.ForEach(func(_, data []byte) error {
+		record, err := decode[T](data)
+		if err == nil {
+			visit(record)
+		}
+		return err
+	})
+}
+
 func put(bucket *bolt.Bucket, key []byte, value any) error {
 	data, err := json.Marshal(value)
 	if err != nil {

@@ -121,28 +121,17 @@ func closeTable(tx *bolt.Tx, run Run) error {
 	if err != nil || run.Partial || run.Cancelled {
 		return err
 	}
-	entries, err := readEntries(bucket)
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		if entry.LastRun() < run.ID {
-			if err := bucket.Bucket(cellsBucket).Delete([]byte(entry.Standing.ID)); err != nil {
-				return err
-			}
-		}
+	cells, count := bucket.Bucket(cellsBucket), 0
+	_ = cells.ForEach(func(_, _ []byte) error { count++; return nil }) // It fails only in a closed transaction.
+	// Each of the run's cells is there, so no more than that means no others.
+	if count > run.Cells {
+		err = deleteWhere(cells, func(_, data []byte) (bool, error) {
+			entry, err := decode[Entry](data)
+			return entry.LastRun() < run.ID, err
+		})
 	}
 	h.Whole = max(h.Whole, run.ID)
-	return put(bucket, headKey, h)
-}
-
-func readEntries(bucket *bolt.Bucket) (entries []Entry, err error) {
-	err = bucket.Bucket(cellsBucket).ForEach(func(_, data []byte) error {
-		entry, err := decode[Entry](data)
-		entries = append(entries, entry)
-		return err
-	})
-	return entries, err
+	return cmp.Or(err, put(bucket, headKey, h))
 }
 
 // Tables lists the tables, the one most recently fed first.
@@ -171,28 +160,34 @@ func (s *Store) Table(name string, now time.Time) (t table.Table, err error) {
 		if err != nil {
 			return err
 		}
-		entries, err := readEntries(bucket)
-		if err != nil {
-			return err
-		}
-		var cells, newest []matrix.Result
-		for _, entry := range entries {
-			cell := entry.Standing.Result
-			cell.Stale = cell.Stale || table.TooOld(cell, now)
-			last := cmp.Or(entry.Later, &entry.Standing).Result
-			cell.AllowFailure = last.AllowFailure
-			if cell.Run != run.ID {
-				cell.Change = nil // It is no longer news.
+		var cells []matrix.Result
+		var newest matrix.Score
+		err = eachRecord(bucket.Bucket(cellsBucket), func(entry Entry) {
+			cells = append(cells, entry.shown(run.ID, now))
+			if last := cmp.Or(entry.Later, &entry.Standing); last.Run == run.ID {
+				newest.Add(last.Result)
 			}
-			if len(entry.History) > 1 {
-				cell.History = entry.History
-			}
-			if cells = append(cells, cell); last.Run == run.ID {
-				newest = append(newest, last)
-			}
-		}
+		})
 		t = table.New(run.Name, cells, run.Decide(newest))
-		return nil
+		return err
 	})
 	return t, err
+}
+
+// shown is the cell as a table has it, whose newest run is given.
+func (e Entry) shown(newest uint64, now time.Time) matrix.Result {
+	cell := e.Standing.Result
+	if seed := e.Standing.Seed; seed != nil {
+		if cell.Lock = seed.Lock; e.Later != nil {
+			cell.Stale = table.Outdates(cell, e.Later.Result)
+		}
+	}
+	cell.Stale, cell.AllowFailure = cell.Stale || table.TooOld(cell, now), cmp.Or(e.Later, &e.Standing).AllowFailure
+	if cell.Run != newest {
+		cell.Change = nil // It is no longer news.
+	}
+	if len(e.History) > 1 {
+		cell.History = e.History
+	}
+	return cell
 }

@@ -44,7 +44,7 @@ func TestTheActionCarriesItsTableOverRunnersThatKeepNothing(t *testing.T) {
 	before := s.Head("tables")
 	s.push("feature", fakehub.Files{"gpumatrix.yaml": file("gate: regressions\naxes: {n: [1, 2]}"), "test.sh": "echo the kernel is off; test $GPUMATRIX_N != 1"})
 	pull := s.proposal(withGPU(), s.OpenPullRequest("feature")).runs(exitGateFailed)
-	testbed.Contains(t, pull.summary(), "2 cells passed before and not now", "It passes on main.", "the kernel is off", "no longer has 2 cells:** n=4/cpu, n=4/sm_86")
+	testbed.Contains(t, pull.summary(), "2 cells passed before and not now", "It passes on main.", "the kernel is off", "drops 2 cells that the published table has:**\n\n- n=4/cpu\n- n=4/sm_86")
 	testbed.Contains(t, pull.out("junit.xml"), `failures="3"`, "the kernel is off")
 	if s.Head("tables") != before {
 		t.Error("a pull request was published")
@@ -71,7 +71,7 @@ func TestAPullRequestGetsTheDefaultBranchsRulesAndLeavesNothingBehind(t *testing
 	// Under its own gate and cover, this would pass, with eight cells.
 	s.push("feature", fakehub.Files{file: common + "gate: regressions\npublish: {branch: elsewhere}\nallow_failure: [{a: 1, b: 1, c: 1}]"})
 	pull := s.OpenPullRequest("feature")
-	testbed.Contains(t, kept(s.proposal(u, pull)).runs(exitGateFailed).summary(), "It fails on main too.", "left out", "newly allows to fail 1 cell:** a=1/b=1/c=1/cpu")
+	testbed.Contains(t, kept(s.proposal(u, pull)).runs(exitGateFailed).summary(), "It fails on main too.", "left out", "allows 1 cell to fail that the published table does not:**\n\n- a=1/b=1/c=1/cpu")
 
 	testbed.Must(t, os.Remove(u.outside+"/ran"))
 	pull.Push(fakehub.Files{file: s.Files("main")[file], "sub dir/test.sh": "true"})

@@ -307,7 +307,7 @@ func TestABackupOfARunningServerRestoresItWithItsWorkers(t *testing.T) {
 
 func TestAServerRefusesWhatItCannotUse(t *testing.T) {
 	t.Parallel()
-	f := newFleet(t).user.writes(commands + "test: {run: 'true'}")
+	f := newFleet(t).writes(commands + "test: {run: 'true'}")
 	state := f.home + "/state"
 	server := func(args ...string) *invocation {
 		return f.start(append([]string{"server", "--http", "", "--listen", "127.0.0.1:0"}, args...)...)

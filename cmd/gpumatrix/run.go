@@ -17,6 +17,7 @@ import (
 	"github.com/gpumatrix/gpumatrix/internal/project"
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/results"
+	"github.com/gpumatrix/gpumatrix/results/check"
 	"github.com/gpumatrix/gpumatrix/results/table"
 	"github.com/gpumatrix/gpumatrix/worker"
 )
@@ -28,10 +29,9 @@ type runFlags struct {
 	request project.Request
 
 	// The rest are of run alone.
-	cell, pullRequest string
-	baseline          local.Baseline
-	// dropped and allowed are how a pull request loosens the published matrix.
-	dropped, allowed []string
+	pullRequest string
+	baseline    local.Baseline
+	loosening   check.Loosening
 }
 
 func addRun(command *cobra.Command, global *globalFlags) *runFlags {
@@ -58,7 +58,7 @@ func runCommand(global *globalFlags) *cobra.Command {
 	flags, output := addRun(command, global), addOutput(command)
 	command.Flags().BoolVar(&flags.request.NoReuse, "no-reuse", false, "inspect and probe again, whatever earlier runs found")
 	name := command.Flags().String("project", "", "run the server's project `NAME` now, as it does at night, in place of a file")
-	command.Flags().StringVar(&flags.cell, "cell", "", "test only the cell that has exactly this `ID`")
+	command.Flags().StringVar(&flags.request.Cell, "cell", "", "test only the cell that has exactly this `ID`")
 	baseline := command.Flags().String("baseline", "", "start from the published table in `FILE`, which publish --fetch writes")
 	command.Flags().StringVar(&flags.pullRequest, "pull-request", "", "judge the folder as the pull request `NAME`, by the baseline's rules, and feed no table")
 
@@ -111,7 +111,7 @@ func checkRunFlags(command *cobra.Command) error {
 		flag, why string
 		excludes  []string
 	}{
-		{"cell", "it names one cell of a file", []string{"only", "cover", "project"}},
+		{"cell", "it names one cell", []string{"only", "cover"}},
 		{"baseline", "a server keeps a table of its own", []string{"credentials", "server", "project"}},
 		{"pull-request", "the default branch's matrix file says how much of it is tested", []string{"only", "cell", "cover"}},
 	} {
@@ -134,15 +134,12 @@ func checkRunFlags(command *cobra.Command) error {
 func (r *runFlags) runHere(ctx context.Context, p *project.Project, leaveOut []string) (table.Table, error) {
 	offer := r.survey(ctx)
 	run, plan, err := r.planHere(ctx, p, offer)
-	if err == nil {
-		err = project.Pick(&run, &plan, r.cell)
-	}
 	if err != nil {
 		return table.Table{}, err
 	}
 	if r.pullRequest != "" {
 		r.baseline.Propose(&run, &plan, r.pullRequest)
-		r.dropped, r.allowed = r.baseline.Loosened(plan.Cells)
+		r.loosening = check.Loosened(r.baseline.PublishedCells(), plan.Cells)
 	}
 	machine, display, err := r.work.machine(offer, progress.Running)
 	if err != nil {
@@ -179,7 +176,7 @@ func (r *runFlags) runOnFleet(ctx context.Context, p *project.Project, name stri
 		if p == nil {
 			id, err = client.StartProject(ctx, name, r.request)
 		} else {
-			id, err = client.Submit(ctx, p, r.request, r.cell, append(leaveOut, r.state, r.cache, r.login.File))
+			id, err = client.Submit(ctx, p, r.request, append(leaveOut, r.state, r.cache, r.login.File))
 		}
 		if err != nil {
 			return err

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/gpumatrix/gpumatrix/internal/control"
-	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/results/check"
 	"github.com/gpumatrix/gpumatrix/results/table"
 )
@@ -20,8 +19,7 @@ const (
 	// maxSummary is GitHub's limit on a step's summary.
 	maxSummary = 1 << 20
 	// logPatience bounds the wait for logs, which an interrupted run asks for too.
-	logPatience  = 10 * time.Second
-	maxListBytes = 4 << 10
+	logPatience = 10 * time.Second
 )
 
 // writeReports writes what a CI system shows of a run.
@@ -42,8 +40,7 @@ func (r *runFlags) writeReports(ctx context.Context, o output, t table.Table) er
 		log.Warn().Err(err).Msg("the reports lack their excerpts of logs")
 	}
 
-	summary := "## " + table.Escape(t.Name) + "\n\n" + report.Summary(maxSummary/2) + "\n" +
-		listCells("The matrix no longer has", r.dropped) + listCells("The matrix newly allows to fail", r.allowed)
+	summary := "## " + table.Escape(t.Name) + "\n\n" + report.Summary(maxSummary/2) + "\n" + r.loosening.Markdown("the published table")
 	summary += report.Failures(maxSummary - len(summary))
 
 	excerpts := map[string]string{}
@@ -52,15 +49,4 @@ func (r *runFlags) writeReports(ctx context.Context, o output, t table.Table) er
 	}
 	var junit strings.Builder
 	return errors.Join(t.WriteJUnit(&junit, excerpts), o.put(junitFile, []byte(junit.String())), o.put(summaryFile, []byte(summary)))
-}
-
-func listCells(heading string, ids []string) string {
-	if len(ids) == 0 {
-		return ""
-	}
-	list := strings.Join(ids, ", ")
-	if len(list) > maxListBytes {
-		list = list[:maxListBytes] + "…" // An ID is ASCII.
-	}
-	return fmt.Sprintf("**%s %s:** %s\n\n", heading, matrix.Count(len(ids), "cell"), table.Escape(list))
 }

@@ -63,7 +63,7 @@ func (d *Desk) table(_ asker, names []string) (t NamedTable, err error) {
 	}
 	t.Name = tables[i]
 	t.Others = slices.Delete(tables, i, i+1)
-	t.Table, err = d.Store.SeededTable(t.Name, time.Now())
+	t.Table, err = d.Store.Table(t.Name, time.Now())
 	return t, err
 }
 

@@ -51,15 +51,13 @@ type submission struct {
 	projectStart
 	File string
 	Text []byte
-	// Cell is the ID of the only one to run, if any.
-	Cell string
 	// Parcel holds the folder, if the matrix has commands.
 	Parcel, SourceDigest string
 }
 
-// Submit sends a project's folder, less the paths in leaveOut, and starts a run of it, or of one cell.
-func (c *Client) Submit(ctx context.Context, p *project.Project, request project.Request, cell string, leaveOut []string) (uint64, error) {
-	s := submission{projectStart: projectStart{p.Name, rand.Text(), request}, File: p.File, Text: p.Text, Cell: cell}
+// Submit sends a project's folder, less the paths in leaveOut, and starts a run of it.
+func (c *Client) Submit(ctx context.Context, p *project.Project, request project.Request, leaveOut []string) (uint64, error) {
+	s := submission{projectStart: projectStart{p.Name, rand.Text(), request}, File: p.File, Text: p.Text}
 	return persist(ctx, func() (id uint64, err error) {
 		if p.Test.HasCommands() {
 			s.Parcel, err = c.upload(ctx, func(w io.Writer) (err error) {
@@ -98,9 +96,6 @@ func (d *Desk) submit(who asker, s submission) (uint64, error) {
 		return 0, err
 	}
 	run, plan, err := p.PlanFor(d.Store, project.Start{Origin: results.OriginFolder, Key: "asked/" + s.Key, By: who.identity, Request: s.Request})
-	if err == nil {
-		err = project.Pick(&run, &plan, s.Cell)
-	}
 	if err != nil {
 		return 0, err
 	}

@@ -94,18 +94,10 @@ func (b Baseline) Propose(run *results.Run, plan *results.Plan, pullRequest stri
 	run.Scope, run.Gate, plan.Pairwise = pullRequest, cmp.Or(b.Gate, matrix.Strict), b.Cover == matrix.CoverPairwise
 }
 
-// Loosened lists the published cells that a matrix no longer has, and those that it newly allows to fail.
-func (b Baseline) Loosened(cells []matrix.Cell) (dropped, allowed []string) {
-	mayFail := make(map[string]bool, len(cells))
-	for _, cell := range cells {
-		mayFail[cell.ID] = cell.AllowFailure
-	}
+// PublishedCells is the matrix that the published table is of.
+func (b Baseline) PublishedCells() (cells []matrix.Cell) {
 	for _, published := range b.Cells {
-		if may, has := mayFail[published.ID]; !has {
-			dropped = append(dropped, published.ID)
-		} else if may && !published.AllowFailure {
-			allowed = append(allowed, published.ID)
-		}
+		cells = append(cells, published.Cell)
 	}
-	return dropped, allowed
+	return cells
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -66,21 +67,37 @@ func ReadSettings(path string) ([]byte, error) {
 // Request is how a run departs from its matrix file.
 type Request struct {
 	// Only holds the conditions of --only.
-	Only     []string `json:"only,omitempty"`
-	Pairwise bool     `json:"pairwise,omitempty"`
-	NoReuse  bool     `json:"no_reuse,omitempty"`
+	Only []string `json:"only,omitempty"`
+	// Cell is the ID of the only one to run, if any.
+	Cell     string `json:"cell,omitempty"`
+	Pairwise bool   `json:"pairwise,omitempty"`
+	NoReuse  bool   `json:"no_reuse,omitempty"`
 }
 
 // Expand returns the cells that a request keeps, and whether it left any out. Arch auto stands for archs.
 func (p *Project) Expand(archs []string, request Request) (cells []matrix.Cell, partial bool, err error) {
 	all, err := p.Cells(archs)
-	if err != nil || len(request.Only) == 0 {
-		return all, false, badinput.Mark(err)
+	switch cells = all; {
+	case err != nil:
+	case request.Cell != "":
+		cells, err = pick(all, request.Cell)
+	case len(request.Only) > 0:
+		if cells, err = matrix.Only(all, request.Only); err != nil {
+			err = fmt.Errorf("--only: %w", err)
+		}
 	}
-	if cells, err = matrix.Only(all, request.Only); err != nil {
-		return nil, false, badinput.Errorf("--only: %w", err)
+	return cells, len(cells) < len(all), badinput.Mark(err)
+}
+
+func pick(cells []matrix.Cell, id string) ([]matrix.Cell, error) {
+	ids := make([]string, len(cells))
+	for i, cell := range cells {
+		if ids[i] = cell.ID; cell.ID == id {
+			return cells[i : i+1], nil
+		}
 	}
-	return cells, len(cells) < len(all), nil
+	nearest, _ := yamlfile.Nearest(id, ids)
+	return nil, fmt.Errorf("--cell: no cell has the ID %s; the nearest is %s", yamlfile.Quote(id), nearest)
 }
 
 // Start is what asks for a run. All but the Request are as in results.Run.

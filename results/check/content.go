@@ -113,7 +113,7 @@ func (s Subject) describeEnd(check *github.Check, run results.Run, report Report
 		check.Title += fmt.Sprintf(" (%d left out)", run.LeftOut)
 	}
 	// A commit status has nothing but its title to show this in.
-	if less := s.Dropped.Count + s.Allowed.Count; less > 0 {
+	if less := s.Loosening.Dropped.Count + s.Loosening.Allowed.Count; less > 0 {
 		check.Title = fmt.Sprintf("%s dropped or newly allowed to fail; %s", matrix.Count(less, "cell"), check.Title)
 	}
 	hint := ""
@@ -133,21 +133,5 @@ func (s Subject) remarks() string {
 	for _, remark := range s.Remarks {
 		text.WriteString(table.Escape(remark) + "\n\n")
 	}
-	for _, list := range []struct {
-		Listing
-		heading string
-	}{{s.Dropped, "drops %s that %s has"}, {s.Allowed, "allows %s to fail that %s does not"}} {
-		if list.Count == 0 {
-			continue
-		}
-		fmt.Fprintf(&text, "**This commit's matrix file "+list.heading+":**\n\n", matrix.Count(list.Count, "cell"), table.Escape(s.DefaultBranch))
-		for _, id := range list.First {
-			text.WriteString("- " + table.Escape(id) + "\n")
-		}
-		if more := list.Count - len(list.First); more > 0 {
-			fmt.Fprintf(&text, "- and %d more\n", more)
-		}
-		text.WriteString("\n")
-	}
-	return text.String()
+	return text.String() + s.Loosening.Markdown(s.DefaultBranch)
 }

@@ -49,24 +49,9 @@ type Attempt struct {
 	Reason string `json:"reason,omitempty"`
 	// Remarks are sentences for whoever reviews the change.
 	Remarks []string `json:"remarks,omitempty"`
-	// DefaultBranch is what the baseline is of. Dropped and Allowed say how the matrix asks less than it does there.
-	DefaultBranch string  `json:"default_branch,omitempty"`
-	Dropped       Listing `json:"dropped,omitzero"`
-	Allowed       Listing `json:"allowed,omitzero"`
-}
-
-// Listing is some cells, of which it names the first.
-type Listing struct {
-	Count int      `json:"count"`
-	First []string `json:"first"`
-}
-
-// Add counts a cell.
-func (l *Listing) Add(id string) {
-	const mostNamed, longestID = 40, 150
-	if l.Count++; len(l.First) < mostNamed {
-		l.First = append(l.First, id[:min(len(id), longestID)])
-	}
+	// DefaultBranch is what the baseline is of, and what the matrix is looser than.
+	DefaultBranch string    `json:"default_branch,omitempty"`
+	Loosening     Loosening `json:"loosening,omitzero"`
 }
 
 // Subjects are a project's, by their SHAs. The project's trigger alone writes them.

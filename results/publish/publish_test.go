@@ -26,7 +26,7 @@ func cell(framework string, outcome matrix.Outcome) matrix.Result {
 }
 
 func tableOf(cells ...matrix.Result) table.Table {
-	return table.New("kernels", cells, matrix.Strict.Decide(cells))
+	return table.New("kernels", cells, matrix.Strict.Decide(matrix.ScoreOf(cells), false))
 }
 
 func sample() table.Table {

@@ -26,7 +26,7 @@ func TestInJUnitOnlyAPassPassesAndAnAllowedFailureDoesNotFail(t *testing.T) {
 			cells = append(cells, matrix.Result{Cell: matrix.Cell{ID: string(verdict), AllowFailure: c.allowed}, Outcome: matrix.Outcome{Verdict: verdict, Detail: text}, Baseline: c.baseline})
 		}
 		var file strings.Builder
-		testbed.Must(t, Table{Name: text, Cells: cells, Gate: matrix.Strict.Decide(cells)}.WriteJUnit(&file, map[string]string{"fail": text}))
+		testbed.Must(t, Table{Name: text, Cells: cells, Gate: matrix.Strict.Decide(matrix.ScoreOf(cells), false)}.WriteJUnit(&file, map[string]string{"fail": text}))
 		var read struct {
 			Suite junitSuite `xml:"testsuite"`
 		}

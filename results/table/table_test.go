@@ -40,7 +40,7 @@ func survey(t *testing.T) Table {
 		}
 		results = append(results, result)
 	}
-	return New("survey", results, matrix.Regressions.Decide(results))
+	return New("survey", results, matrix.Regressions.Decide(matrix.ScoreOf(results), false))
 }
 
 func render(t *testing.T, write func(io.Writer) error) string {

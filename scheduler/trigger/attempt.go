@@ -117,25 +117,9 @@ func (l *look) compare(s *check.Subject, own *project.Project) error {
 		return err
 	}
 	ownCells, _, err := own.Expand(archs, project.Request{})
-	if err != nil {
-		return err
-	}
-	allowed := map[string]bool{}
-	for _, cell := range ownCells {
-		allowed[cell.ID] = cell.AllowFailure
-	}
 	baseCells, _ := base.Cells(archs) // With no GPU for arch auto, it has none.
-	for _, cell := range baseCells {
-		if mayFail, kept := allowed[cell.ID]; !kept {
-			s.Dropped.Add(cell.ID)
-		} else if cell.AllowFailure || !mayFail {
-			delete(allowed, cell.ID)
-		}
+	if err == nil {
+		s.Loosening = check.Loosened(baseCells, ownCells)
 	}
-	for _, cell := range ownCells {
-		if allowed[cell.ID] {
-			s.Allowed.Add(cell.ID)
-		}
-	}
-	return nil
+	return err
 }

@@ -37,6 +37,9 @@ func (f Folder) Start(ctx context.Context, start project.Start) (uint64, error) 
 	}
 	run, plan, err := p.PlanFor(f.Store, start)
 	if err == nil {
+		err = p.NoteCheckout(ctx, &run, append([]string{f.Store.Dir()}, f.Secrets...)...)
+	}
+	if err == nil {
 		err = p.AddSource(ctx, f.Store, &plan, f.Secrets...)
 	}
 	if err != nil {
