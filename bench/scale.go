@@ -1,0 +1,158 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/procfs"
+	"github.com/rs/zerolog"
+
+	"github.com/gpumatrix/gpumatrix/internal/access"
+	"github.com/gpumatrix/gpumatrix/internal/bus"
+	"github.com/gpumatrix/gpumatrix/matrix"
+)
+
+var scaleArchs = []string{"sm_75", "sm_86", "sm_90", "sm_120"}
+
+// load is runs of a project on a real server, whose workers pass each cell.
+type load struct {
+	*bench
+	workers, cells int
+	// interval is the time from one report to the next, over the whole fleet. With 0 they come at once.
+	interval time.Duration
+
+	took, cpu timings
+	// These are the server's peaks, in bytes. Its mapped files are the database and its own binary.
+	resident, anonymous, mapped uint64
+
+	mu sync.Mutex // guards the rest
+	// tests counts those of the run under way, of which the first came at first and the newest at last.
+	tests       int
+	first, last time.Time
+	dispatch    timings
+}
+
+func (b *bench) scale() error {
+	const rate = 1000
+	workers, cells := size(b, 200, 4), size(b, 10_000, 40)
+	small, large := &load{bench: b, workers: workers, cells: cells}, &load{bench: b, workers: workers, cells: 10 * cells}
+	paced := &load{bench: b, workers: workers, cells: cells, interval: time.Second / rate}
+	// The small run is short, so it goes before, between and after.
+	if err := b.inTurns(b.rounds, small.run, large.run, small.run, paced.run, small.run); err != nil {
+		return err
+	}
+	ratio, beside := float64(large.took.median())/float64(small.took.median()), number(small.cells)+" cells: "
+	b.add(line{
+		fmt.Sprintf("%s cells on %d simulated workers", number(large.cells), workers),
+		large.took.String(), beside + small.took.String(), times(ratio), "≤ 12×", met(ratio <= 12),
+	})
+	b.add(line{"The server's CPU time", large.cpu.String(), beside + small.cpu.String(), "", "≤ 20 s", met(large.cpu.median() <= 20*time.Second)})
+	b.add(line{"The server's peak RSS", large.memory(), beside + small.memory(), "", "≤ 256 MB", met(large.resident <= 256e6)})
+	// A server that falls behind slows the asks, and so would be timed at an easier pace.
+	p99, reached := paced.dispatch.quantile(0.99), float64(paced.cells-1)/paced.last.Sub(paced.first).Seconds()
+	b.add(line{
+		work: "Dispatch p99 at " + number(rate) + " cells/s", ours: fmt.Sprintf("%s (median %s, at %.0f cells/s)", brief(p99), paced.dispatch, reached),
+		target: "< 10 ms", result: met(p99 < 10*time.Millisecond && reached >= 0.98*rate),
+	})
+	b.note("scale: the time is that of `run --project`. Each worker has its own TLS link, two slots on a GPU and two idle ones on the CPU, beats once a second, "+
+		"and sends a log of %s for each cell. They share the cores with the server. Dispatch is from ask sent to task received, over %s cells.",
+		inBytes(int64(len(taskLog))), number(paced.cells))
+	return nil
+}
+
+func (l *load) memory() string {
+	return fmt.Sprintf("%s (anonymous %s, mapped files %s)", inBytes(l.resident), inBytes(l.anonymous), inBytes(l.mapped))
+}
+
+func (l *load) run(dir string) error {
+	text := "arch: [" + strings.Join(scaleArchs, ", ") + "]\ntest: {run: 'true'}\n" + grid(l.cells/len(scaleArchs))
+	if err := errors.Join(write(dir+"/"+matrixFile, text), write(dir+"/server.yaml", "projects: {load: {matrix: "+matrixFile+"}}")); err != nil {
+		return err
+	}
+	l.tests = 0
+	return l.withServer(dir, new(timings), nil, func(s *server) error {
+		if _, err := l.gpumatrix(dir, new(timings), "credentials", "add", "fleet", "--role", "worker", "--out", "fleet.creds"); err != nil {
+			return err
+		}
+		login, err := access.Options{File: dir + "/fleet.creds"}.Login(bus.RoleWorker)
+		if err != nil {
+			return err
+		}
+		var workers []*simulated
+		for i := range l.workers {
+			link, err := login.Dial(zerolog.Nop())
+			if err != nil {
+				return err
+			}
+			defer link.Close()
+			workers = append(workers, &simulated{
+				link: link, host: "w" + strconv.Itoa(i), arch: scaleArchs[i%len(scaleArchs)], heartbeat: time.Second, do: l.do, answered: l.answered,
+			})
+		}
+		want := counts{matrix.Pass: l.cells}
+		if err := withWorkers(l.ctx, workers, func(ctx context.Context) error {
+			client := *l.bench
+			client.ctx, client.profile = ctx, ""
+			return l.watching(s, func() error { return client.expect(want, dir, &l.took, "run", "--project", "load") })
+		}); err != nil {
+			return err
+		}
+		if l.tests != l.cells {
+			return fmt.Errorf("the workers got %d tests for %d cells", l.tests, l.cells)
+		}
+		return l.expect(want, dir, new(timings), "table", "load")
+	})
+}
+
+func (l *load) do(ctx context.Context, task *bus.Task) bus.Finding {
+	if task.Kind != bus.KindTest {
+		return bus.Finding{Lock: matrix.NewLock(task.Environment.Platform, nil, nil)}
+	}
+	l.mu.Lock()
+	if l.tests == 0 {
+		l.first = time.Now()
+	}
+	due := l.first.Add(time.Duration(l.tests) * l.interval)
+	l.tests++
+	l.mu.Unlock()
+	if l.interval > 0 {
+		bus.Pause(ctx, time.Until(due))
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.last = time.Now()
+	return passOn(task.GPU)
+}
+
+func (l *load) answered(after time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.dispatch = append(l.dispatch, after)
+}
+
+// watching notes the server's memory while do runs, and then the CPU time that it has had since its start.
+func (l *load) watching(s *server, do func() error) error {
+	process, err := procfs.NewProc(s.command.Process.Pid)
+	if err != nil {
+		return err
+	}
+	done := make(chan error)
+	go func() { done <- do() }()
+	for running := true; running; {
+		select {
+		case err = <-done:
+			running = false
+		case <-time.After(20 * time.Millisecond):
+		}
+		status, _ := process.NewStatus() // A server that has died shows below.
+		l.resident, l.anonymous, l.mapped = max(l.resident, status.VmHWM), max(l.anonymous, status.RssAnon), max(l.mapped, status.RssFile)
+	}
+	stat, statErr := process.Stat()
+	l.cpu = append(l.cpu, time.Duration(stat.CPUTime()*float64(time.Second)))
+	return errors.Join(err, statErr)
+}

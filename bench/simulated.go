@@ -1,0 +1,125 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/gpumatrix/gpumatrix/internal/bus"
+	"github.com/gpumatrix/gpumatrix/matrix"
+)
+
+const requestTimeout = time.Minute
+
+// taskLog is about as long as a real cell's.
+var taskLog = []byte(strings.Repeat("==> a line of what the test printed\n", 30))
+
+// simulated is a worker with one GPU. It speaks as a real one does, and only pretends to work.
+type simulated struct {
+	link      *bus.Link
+	host      string
+	arch      string
+	heartbeat time.Duration
+	do        func(context.Context, *bus.Task) bus.Finding
+	// answered, if it is set, hears how long a slot that reported on a test waited for its next.
+	answered func(time.Duration)
+
+	mu     sync.Mutex // guards the rest
+	leases map[string]bus.Lease
+	holds  map[string]bool
+}
+
+func (w *simulated) subject(verb bus.Verb) string {
+	return bus.NewWorkerID(w.link.Identity, w.host, "1").Subject(verb)
+}
+
+// withWorkers has workers take tasks while do runs. A fault of theirs ends its context.
+func withWorkers(ctx context.Context, workers []*simulated, do func(context.Context) error) error {
+	for _, w := range workers {
+		w.leases, w.holds = map[string]bus.Lease{}, map[string]bool{}
+		if err := w.beat(ctx); err != nil {
+			return err
+		}
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	group, groupCtx := errgroup.WithContext(ctx)
+	repeat := func(step func(context.Context) error) {
+		group.Go(func() (err error) {
+			for err == nil {
+				if err = step(groupCtx); groupCtx.Err() != nil {
+					break
+				}
+			}
+			return cmp.Or(groupCtx.Err(), err)
+		})
+	}
+	for i, w := range workers {
+		// Real workers do not beat in step.
+		pause := w.heartbeat * time.Duration(i) / time.Duration(len(workers))
+		repeat(func(ctx context.Context) error {
+			bus.Pause(ctx, pause)
+			pause = w.heartbeat
+			return w.beat(ctx)
+		})
+		for _, ask := range []bus.Ask{{Slot: "cpu-0"}, {Slot: "cpu-1"}, {Slot: "gpu-0", GPU: w.host}, {Slot: "gpu-1", GPU: w.host}} {
+			repeat(func(ctx context.Context) error { return w.turn(ctx, &ask) })
+		}
+	}
+	err := do(groupCtx)
+	stop()
+	if fault := group.Wait(); !errors.Is(fault, context.Canceled) {
+		return fmt.Errorf("a simulated worker: %w", fault)
+	}
+	return err
+}
+
+func (w *simulated) beat(ctx context.Context) error {
+	beat := bus.Heartbeat{Protocol: bus.Protocol, Machine: bus.Machine{
+		Platform: matrix.OwnPlatform(), Build: "simulated", GPUs: []bus.GPU{{UUID: w.host, Name: "simulated", Arch: w.arch, Driver: "595.45"}},
+	}}
+	w.mu.Lock()
+	beat.Leases, beat.Holds = slices.Collect(maps.Values(w.leases)), slices.Collect(maps.Keys(w.holds))
+	w.mu.Unlock()
+	_, err := bus.Request[bus.HeartbeatReply](ctx, w.link, w.subject(bus.VerbHeartbeat), beat, requestTimeout)
+	return err
+}
+
+// turn reports on a slot's last task, and does its next.
+func (w *simulated) turn(ctx context.Context, ask *bus.Ask) error {
+	ask.Turn++
+	sent := time.Now()
+	task, err := bus.Request[*bus.Task](ctx, w.link, w.subject(bus.VerbAsk), ask, requestTimeout)
+	if w.answered != nil && ask.GPU != "" && ask.Done != nil && task != nil {
+		w.answered(time.Since(sent))
+	}
+	w.mu.Lock()
+	if delete(w.leases, ask.Slot); task != nil {
+		w.leases[ask.Slot] = task.Lease
+	}
+	w.mu.Unlock()
+	if ask.Done = nil; task == nil {
+		return err
+	}
+	w.link.Tell(w.subject(bus.VerbAccept), task.Lease)
+	ask.Done = &bus.Report{Lease: task.Lease, Finding: w.do(ctx, task), Log: taskLog}
+	if len(task.Lock.Packages) > 0 {
+		w.mu.Lock()
+		w.holds[task.Lock.ID] = true
+		w.mu.Unlock()
+	}
+	return nil
+}
+
+// passOn is what a test that went well finds.
+func passOn(gpu bus.GPU) bus.Finding {
+	return bus.Finding{RanCommand: true, Outcome: matrix.Outcome{Verdict: matrix.Pass, Proof: matrix.ProofCommand, Ran: true, GPU: gpu.Name, Driver: gpu.Driver}}
+}
