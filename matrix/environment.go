@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"runtime"
 	"slices"
@@ -54,18 +55,24 @@ func (r Recipe) Environment(axes Axes, defaultPlatform string) Environment {
 		Python:    axes[AxisPython],
 		GPU:       axes.OnGPU(),
 	}
+	environment.Image, _ = fill(r.Image, axes)
 	for _, template := range r.Packages {
-		complete := true
-		spec := placeholder.ReplaceAllStringFunc(template, func(match string) string {
-			value, ok := axes[match[2:len(match)-1]]
-			complete = complete && ok
-			return value
-		})
-		if complete {
+		if spec, complete := fill(template, axes); complete {
 			environment.Packages = append(environment.Packages, spec)
 		}
 	}
 	return environment
+}
+
+// fill also reports whether the cell has each axis that a template names.
+func fill(template string, axes Axes) (text string, complete bool) {
+	complete = true
+	text = placeholder.ReplaceAllStringFunc(template, func(match string) string {
+		value, ok := axes[match[2:len(match)-1]]
+		complete = complete && ok
+		return value
+	})
+	return text, complete
 }
 
 // Key is equal for environments that ask for the same.
@@ -94,7 +101,7 @@ func (e Environment) String() string {
 			parts = append(parts, AxisTitle(axis)+" "+pins[axis])
 		}
 	}
-	return cmp.Or(strings.Join(append(parts, e.Packages...), ", "), "an empty environment")
+	return cmp.Or(strings.Join(append(parts, e.Packages...), ", "), e.Image, "an empty environment")
 }
 
 // Versions maps an axis, such as cuda, to an exact version.
@@ -136,7 +143,7 @@ type Package struct {
 	Name    string `json:"name"`
 	Version string `json:"version"`
 	Build   string `json:"build,omitempty"`
-	// File is the archive's path within the channel.
+	// File is the archive's path within the channel, or a wheel's name.
 	File   string `json:"file,omitempty"`
 	SHA256 string `json:"sha256,omitempty"`
 	// MD5 is set only where the channel gives no SHA-256.
@@ -148,6 +155,14 @@ type Package struct {
 func NewLock(platform string, resolved Versions, packages []Package) Lock {
 	byName := slices.SortedFunc(slices.Values(packages), func(a, b Package) int { return strings.Compare(a.Name, b.Name) })
 	return Lock{ID: Digest([]any{platform, byName}), Platform: platform, Resolved: resolved, Packages: packages}
+}
+
+// CheckID refuses a lock that could pass for another.
+func (l Lock) CheckID() error {
+	if id := NewLock(l.Platform, nil, l.Packages).ID; id != l.ID {
+		return fmt.Errorf("it is named %q, and its content gives %s", l.ID, id)
+	}
+	return nil
 }
 
 // DownloadSize is the bytes that fetching the locks takes, with each package fetched once.

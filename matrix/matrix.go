@@ -85,6 +85,8 @@ type Recipe struct {
 	Channels []string `json:"channels,omitempty"`
 	// Packages may hold ${axis}.
 	Packages []string `json:"packages,omitempty"`
+	// Image is a container's, and may hold ${axis}.
+	Image string `json:"image,omitempty"`
 }
 
 // Test is what the user runs in each cell, beside the probe.

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -13,10 +12,7 @@ import (
 	"github.com/gpumatrix/gpumatrix/matrix/yamlfile"
 )
 
-const (
-	defaultTimeout = 30 * time.Minute
-	defaultChannel = "conda-forge"
-)
+const defaultTimeout = 30 * time.Minute
 
 // parser reads the keys of a matrix file.
 type parser struct {
@@ -26,8 +22,8 @@ type parser struct {
 	top product
 	// Keys that refer to axes, kept until all axes are known.
 	include, exclude, allowFailure []*yaml.Node
-	channels, packages             *yamlfile.Entry
-	selectorValues                 int
+	channels, packages, image      *yamlfile.Entry
+	providerLine, selectorValues   int
 }
 
 // Parse reads a matrix file, whose name is used in messages. Its error is a *yamlfile.Problems.
@@ -67,9 +63,10 @@ func (p *parser) topFields() yamlfile.Fields {
 		"exclude":       func(e yamlfile.Entry) { p.exclude = yamlfile.Items(e.Value) },
 		"allow_failure": func(e yamlfile.Entry) { p.allowFailure = yamlfile.Items(e.Value) },
 		"environment": p.Section(yamlfile.Fields{
-			"provider": p.Into(&m.Recipe.Provider, yamlfile.OneOf("provider", ProviderConda, ProviderPip, ProviderContainer, ProviderHost)),
+			"provider": p.readProvider,
 			"channels": func(e yamlfile.Entry) { p.channels = &e },
 			"packages": func(e yamlfile.Entry) { p.packages = &e },
+			"image":    func(e yamlfile.Entry) { p.image = &e },
 		}),
 		"test":         p.Section(p.testFields()),
 		"gate":         p.Into((*string)(&m.Gate), yamlfile.OneOf("gate", string(Strict), string(Regressions))),
@@ -195,52 +192,6 @@ func (p *parser) readInclude(node *yaml.Node) product {
 	return included
 }
 
-func (p *parser) readRecipe() {
-	recipe := &p.matrix.Recipe
-	if recipe.Provider == ProviderConda {
-		recipe.Channels = []string{defaultChannel}
-	}
-	if p.channels != nil {
-		recipe.Channels = p.Words(*p.channels, checkChannel)
-	}
-	if p.packages != nil && len(yamlfile.Items(p.packages.Value)) > 0 {
-		recipe.Packages = p.Words(*p.packages, p.checkTemplate)
-	}
-	if recipe.Provider == ProviderHost && len(recipe.Channels)+len(recipe.Packages) > 0 {
-		e := p.packages
-		if len(recipe.Packages) == 0 {
-			e = p.channels
-		}
-		p.Add(e.Line, "the host provider installs nothing, so it takes no "+e.Key, "remove the key, or use `provider: conda`")
-	}
-}
-
-func (p *parser) checkTemplate(text string) (string, *yamlfile.Mistake) {
-	for _, match := range placeholder.FindAllStringSubmatch(text, -1) {
-		axis := match[1]
-		if !slices.Contains(p.axisNames(), axis) {
-			return "", yamlfile.Wrong(yamlfile.Quote(match[0])+" names no axis", yamlfile.Suggest(axis, p.axisNames()))
-		}
-		if !slices.ContainsFunc(p.matrix.products(), func(pr product) bool { return pr.has(axis) }) {
-			return "", yamlfile.Wrong(yamlfile.Quote(match[0])+" names an axis that no cell has", "give "+axis+" values, or remove the placeholder")
-		}
-	}
-	if strings.Contains(placeholder.ReplaceAllString(text, ""), "$") {
-		return "", yamlfile.Wrong(yamlfile.Quote(text)+" has a $ that is no placeholder", "write an axis as ${name}")
-	}
-	// A value that stands for the package's name must be one, and not an option.
-	if match := placeholder.FindStringSubmatch(text); match != nil && strings.HasPrefix(text, match[0]) {
-		for _, pr := range p.matrix.products() {
-			for _, value := range pr.axes[match[1]] {
-				if _, wrong := checkPackage(value); wrong != nil {
-					return "", wrong
-				}
-			}
-		}
-	}
-	return checkPackage(text)
-}
-
 // checkWhole makes the checks that need the cells, where what was read is whole enough to have some.
 func (p *parser) checkWhole() {
 	m := p.matrix
@@ -265,6 +216,7 @@ func (p *parser) checkWhole() {
 	if len(cells)+len(excluded) == 0 {
 		return
 	}
+	p.checkFilledRecipe(cells)
 	all := slices.Concat(cells, excluded)
 	for _, s := range slices.Concat(m.exclude, m.allowFailure) {
 		if !p.Full() && !slices.ContainsFunc(all, func(cell Cell) bool { return s.couldMatch(cell.Axes) }) {

@@ -39,6 +39,8 @@ func TestAProblemHasItsLineCauseAndMend(t *testing.T) {
 		valid + "environment:\n  packages: [a=${cuda}]":     `:5: YAML does not take ${…} bare`,
 		valid + "environment: {packages: [--force]}":        `:4: "--force" is not a package`,
 		valid + "environment: {provider: host,packages: a}": `:4: the host provider installs nothing`,
+		valid + "environment: {provider: container}":        `:4: the container provider needs an image`,
+		valid + "environment: {image: a}":                   `:4: only the container provider takes an image`,
 		valid + "nightly: {cron: 'TZ=UTC'}":                 `:4: "TZ=UTC" holds a time zone`,
 		valid + "nightly: {cron: '0 25 * * *'}":             `:4: "0 25 * * *" is not a cron schedule`,
 		valid + "nightly: {timezone: Mars}":                 `:4: unknown time zone`,

@@ -19,7 +19,7 @@ arch: [auto, cpu]
 #   - {framework: pytorch, cuda: "<12"}
 
 # environment:
-#   provider: conda # or host, to test what is installed
+#   provider: conda # or pip; container, with an image; or host, to test what is installed
 #   packages: [pytest, setuptools, "numpy=${numpy}"]
 
 # Your own tests run beside each framework's built-in probe, in a copy of this folder.

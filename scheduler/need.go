@@ -14,6 +14,8 @@ import (
 type need struct {
 	kind     bus.Kind
 	platform string
+	// engine asks for Docker or Podman.
+	engine bool
 	// arch is empty for a CPU slot.
 	arch string
 	// driver is a branch that the cell names. Without one, the driver must start toolkit.
@@ -21,7 +23,7 @@ type need struct {
 }
 
 func needOf(kind bus.Kind, e *environment, c *cell) need {
-	n := need{kind: kind, platform: e.Platform}
+	n := need{kind: kind, platform: e.Platform, engine: e.Provider == matrix.ProviderContainer}
 	if (kind == bus.KindLatest || kind == bus.KindResolve) && e.Provider != matrix.ProviderHost {
 		n.platform = "" // A solver can work for another platform.
 	}
@@ -44,19 +46,19 @@ func (n need) metByGPU(gpu bus.GPU) bool {
 	return gpu.Arch == n.arch && (n.driver == "" || version.Matches(n.driver, gpu.Driver)) && cuda.DriverStarts(gpu.Driver, n.toolkit)
 }
 
-func (w *worker) runs(platform string) bool {
-	return !w.draining && (platform == "" || platform == w.Platform)
+func (w *worker) runs(n need) bool {
+	return !w.draining && (n.platform == "" || n.platform == w.Platform) && (!n.engine || w.Engine != "")
 }
 
 func (w *worker) meets(n need) bool {
-	return w.runs(n.platform) && (n.arch == "" || slices.ContainsFunc(w.GPUs, n.metByGPU))
+	return w.runs(n) && (n.arch == "" || slices.ContainsFunc(w.GPUs, n.metByGPU))
 }
 
 func (w *worker) slotMeets(n need, gpuUUID string) bool {
 	if gpuUUID == "" {
-		return n.arch == "" && w.runs(n.platform)
+		return n.arch == "" && w.runs(n)
 	}
-	return w.runs(n.platform) && n.arch != "" && n.metByGPU(w.gpu(gpuUUID))
+	return w.runs(n) && n.arch != "" && n.metByGPU(w.gpu(gpuUUID))
 }
 
 // gpu is empty unless the worker has that GPU, and it is well.

@@ -48,7 +48,7 @@ func (b *board) strandedOutcome(t *task) matrix.Outcome {
 func (b *board) sickness(n need) matrix.Outcome {
 	for _, w := range b.workers {
 		for _, sick := range w.Aside {
-			if w.runs(n.platform) && n.metByGPU(sick.GPU) {
+			if w.runs(n) && n.metByGPU(sick.GPU) {
 				return matrix.Error.Because(matrix.CauseDriverBroken, "its GPU has been set aside: %s", sick.Fault)
 			}
 		}
@@ -65,6 +65,10 @@ func (b *board) lack(n need) matrix.Outcome {
 		return matrix.Error.Because(matrix.CauseWorkerLost, "no worker is taking tasks")
 	case !b.served(need{platform: n.platform}, nil):
 		return matrix.Unverified.Because(matrix.CauseNoHardware, "no worker runs %s", n.platform)
+	case n.engine && !b.served(need{platform: n.platform, engine: true}, nil) && b.config.Local:
+		return matrix.Error.Because(matrix.CauseUnknown, "the container provider needs Docker or Podman, and this machine has neither that can be used")
+	case n.engine && !b.served(need{platform: n.platform, engine: true}, nil):
+		return matrix.Unverified.Because(matrix.CauseNoHardware, "no worker has Docker or Podman")
 	case n.toolkit != "" && b.served(n.hardware(), nil):
 		return matrix.Unverified.Because(matrix.CauseDriverTooOld,
 			"CUDA %s needs driver %s, and no worker with this GPU has one so new", n.toolkit, cuda.DriverFloor(n.toolkit))
@@ -77,6 +81,9 @@ func (b *board) lack(n need) matrix.Outcome {
 	lacking := "this GPU"
 	if n.driver != "" {
 		lacking += fmt.Sprintf(" with driver %s", n.driver)
+	}
+	if n.engine {
+		lacking += ", and Docker or Podman"
 	}
 	return matrix.Unverified.Because(matrix.CauseNoHardware, "no worker has %s", lacking)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -35,15 +36,21 @@ type attempt struct {
 	output   process.Output
 	// unfit is whether the GPU failed the bench's checkBefore.
 	unfit bool
+	// found is what the installation has shown beyond its lock.
+	found matrix.Versions
 }
 
 func (b *bench) newAttempt(task bus.Task, card bus.GPU) *attempt {
 	a := &attempt{bench: b, task: task, gpu: card, provider: b.providers[task.Environment.Provider]}
 	a.job = provider.Job{
 		Environment: task.Environment, Run: task.Run, Attempt: task.Lease.Attempt, Log: &a.output, Sandbox: b.sandbox,
+		Probes: b.work.probesDir(), GPU: card.UUID,
 		Progress: func(doing string, bytes, total int64) {
 			b.watch(bus.Activity{Task: task.Lease.Task, Doing: doing, Bytes: bytes, Total: total})
 		},
+	}
+	if task.Environment.Provider == matrix.ProviderContainer {
+		a.job.Sandbox = nil // Nothing of the cell's runs outside its container.
 	}
 	return a
 }
@@ -175,12 +182,24 @@ func (a *attempt) ownLock(ctx context.Context) error {
 func (a *attempt) open(ctx context.Context, private bool) (*provider.Installation, error) {
 	ctx, cancel := context.WithTimeout(ctx, installTimeout)
 	defer cancel()
-	return a.provider.Open(ctx, a.job, a.task.Lock, private)
+	if a.task.Environment.Provider == matrix.ProviderContainer {
+		if _, err := a.bench.work.probe(); err != nil { // Their folder is mounted.
+			return nil, fmt.Errorf("write the probes: %w", err)
+		}
+	}
+	in, err := a.provider.Open(ctx, a.job, a.task.Lock, private)
+	if err == nil {
+		a.found = in.Found
+	}
+	return in, err
 }
 
 func (a *attempt) trial() framework.Trial {
+	resolved := matrix.Versions{}
+	maps.Copy(resolved, a.task.Lock.Resolved)
+	maps.Copy(resolved, a.found)
 	return framework.Trial{
-		Environment: a.task.Environment, Resolved: a.task.Lock.Resolved,
+		Environment: a.task.Environment, Resolved: resolved,
 		GPU: a.gpu, DriverIsAxis: a.task.Cell.Axes[matrix.AxisDriver] != "",
 	}
 }

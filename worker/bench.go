@@ -12,8 +12,11 @@ import (
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/worker/process"
 	"github.com/gpumatrix/gpumatrix/worker/provider"
+	"github.com/gpumatrix/gpumatrix/worker/provider/cache"
 	"github.com/gpumatrix/gpumatrix/worker/provider/conda"
+	"github.com/gpumatrix/gpumatrix/worker/provider/container"
 	"github.com/gpumatrix/gpumatrix/worker/provider/host"
+	"github.com/gpumatrix/gpumatrix/worker/provider/pip"
 	"github.com/gpumatrix/gpumatrix/worker/sandbox"
 )
 
@@ -37,11 +40,12 @@ type Config struct {
 
 // bench is what carries out tasks on a machine. It knows of no scheduler.
 type bench struct {
-	config    Config
-	runner    *process.Runner
-	conda     *conda.Provider
-	providers map[string]provider.Provider
-	work      *workArea
+	config     Config
+	runner     *process.Runner
+	cache      *cache.Cache
+	containers *container.Provider
+	providers  map[string]provider.Provider
+	work       *workArea
 	// sandbox is nil if cells run with the worker's rights.
 	sandbox *sandbox.Sandbox
 	// cudaStarts maps a GPU's UUID to why CUDA did not start in the sandbox when last tried, or to nil.
@@ -54,9 +58,6 @@ type bench struct {
 	checkBefore func(ctx context.Context, card bus.GPU) error
 }
 
-// Supports reports whether workers have a provider.
-func Supports(name string) bool { return name == matrix.ProviderConda || name == matrix.ProviderHost }
-
 func newBench(config Config) (*bench, error) {
 	work, err := newWorkArea(filepath.Join(config.Cache, "gpumatrix-work"))
 	if err != nil {
@@ -64,10 +65,12 @@ func newBench(config Config) (*bench, error) {
 	}
 	b := &bench{config: config, runner: &process.Runner{}, work: work, watch: func(bus.Activity) {}}
 	b.checkBefore = func(context.Context, bus.GPU) error { return nil }
-	b.conda = conda.New(conda.Config{
-		Dir: filepath.Join(config.Cache, "gpumatrix-conda"), Limit: config.CacheLimit, Micromamba: conda.PinnedRelease(),
-	}, b.runner)
-	b.providers = map[string]provider.Provider{matrix.ProviderConda: b.conda, matrix.ProviderHost: host.New(b.runner, config.Python)}
+	b.cache, b.containers = cache.New(filepath.Join(config.Cache, "gpumatrix-conda"), config.CacheLimit), container.New(config.Machine.Engine, work.dir)
+	base := conda.New(b.cache, conda.PinnedRelease(), b.runner)
+	b.providers = map[string]provider.Provider{
+		matrix.ProviderConda: base, matrix.ProviderPip: pip.New(b.cache, base, b.runner),
+		matrix.ProviderContainer: b.containers, matrix.ProviderHost: host.New(b.runner, config.Python),
+	}
 	if config.Sandbox {
 		if err := b.confine(); err != nil {
 			return nil, errors.Join(err, b.close())
@@ -76,10 +79,10 @@ func newBench(config Config) (*bench, error) {
 	return b, nil
 }
 
-// held lists the IDs of the locks whose environments are ready here, most recently used first.
+// held lists the IDs of the locks whose environments are ready here.
 func (b *bench) held() []string {
 	const most = 256
-	return b.conda.Held(most)
+	return append(b.cache.Held(most), b.containers.Held()...)
 }
 
 func (b *bench) close() error {
@@ -88,4 +91,4 @@ func (b *bench) close() error {
 }
 
 // Trim brings the cache within its limit, which environments in use may have kept it above.
-func (b *bench) Trim(ctx context.Context) error { return b.conda.Trim(ctx) }
+func (b *bench) Trim(ctx context.Context) error { return b.cache.Trim(ctx) }

@@ -102,7 +102,7 @@ func TestHeldListsTheEnvironmentsThatAreReady(t *testing.T) {
 	holds(b, a)
 	prepare("a", "")
 	holds(a, b)
-	if got := r.conda.Held(1); !slices.Equal(got, []string{a}) {
+	if got := r.cache.Held(1); !slices.Equal(got, []string{a}) {
 		t.Errorf("the last used is %q", got)
 	}
 	r.settings.CacheLimit = 0

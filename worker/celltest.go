@@ -3,16 +3,11 @@ package worker
 import (
 	"cmp"
 	"context"
-	"os"
-	"path/filepath"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/gpumatrix/gpumatrix/internal/bus"
 	"github.com/gpumatrix/gpumatrix/internal/filelock"
 	"github.com/gpumatrix/gpumatrix/matrix"
-	"github.com/gpumatrix/gpumatrix/matrix/cuda"
 	"github.com/gpumatrix/gpumatrix/worker/framework"
 	"github.com/gpumatrix/gpumatrix/worker/gpu"
 	"github.com/gpumatrix/gpumatrix/worker/provider"
@@ -39,7 +34,14 @@ func (a *attempt) test(ctx context.Context) (bus.Finding, error) {
 	if err := a.ownLock(ctx); err != nil {
 		return bus.Finding{}, err
 	}
-	installation, err := a.open(ctx, a.task.Test.Setup != "" || a.runsCommand())
+	if a.runsUsersCode() {
+		// First, since a container is given its folders as it is made.
+		a.job.Source = a.sourceDir()
+		if err := a.bench.copySource(ctx, a.task, a.job.Source); err != nil {
+			return bus.Finding{}, err
+		}
+	}
+	installation, err := a.open(ctx, a.runsUsersCode())
 	if err != nil {
 		return bus.Finding{}, err
 	}
@@ -50,6 +52,8 @@ func (a *attempt) test(ctx context.Context) (bus.Finding, error) {
 }
 
 func (a *attempt) runsCommand() bool { return a.task.Test.Run != "" && !a.task.CommandPassed }
+
+func (a *attempt) runsUsersCode() bool { return a.task.Test.Setup != "" || a.runsCommand() }
 
 func (a *attempt) onThisHardware(outcome matrix.Outcome) matrix.Outcome {
 	if outcome.Verdict != "" {
@@ -64,14 +68,9 @@ func (t *cellTest) judge(ctx context.Context) (outcome matrix.Outcome, err error
 	if old := t.trial().OldDriver(""); old.Verdict != "" && !hasProbe {
 		return old, nil
 	}
-	if t.task.Test.Setup != "" || t.runsCommand() {
-		if err := t.bench.copySource(ctx, t.task, t.sourceDir()); err != nil {
+	if t.runsUsersCode() && hasProbe {
+		if t.untouched, err = fileClock(t.job.Scratch); err != nil {
 			return outcome, err
-		}
-		if hasProbe {
-			if t.untouched, err = fileClock(t.job.Scratch); err != nil {
-				return outcome, err
-			}
 		}
 	}
 	if t.task.Test.Setup != "" {
@@ -90,10 +89,14 @@ func (t *cellTest) judge(ctx context.Context) (outcome matrix.Outcome, err error
 		return outcome, err
 	}
 	t.stack = append(t.stack, report.Files...)
-	if imported.Advice == sandboxAdvice && t.replacedFile() == "" {
+	replaced, err := t.replacedFile(ctx)
+	if err != nil {
+		return outcome, err
+	}
+	if imported.Advice == sandboxAdvice && replaced == "" {
 		return imported, nil
 	}
-	if replaced := cmp.Or(t.replacedFile(), imported.Detail); replaced != "" {
+	if replaced = cmp.Or(replaced, imported.Detail); replaced != "" {
 		return alongside(outcome, matrix.StageTest.Failed(matrix.CauseStackReplaced, "test.run replaced a part of the stack: %s", replaced)), nil
 	}
 	return outcome, nil
@@ -117,10 +120,10 @@ func (t *cellTest) onHardware(ctx context.Context) (outcome matrix.Outcome, err 
 	switch {
 	case t.task.Environment.Framework == "":
 		outcome = matrix.Outcome{Verdict: matrix.Pass, Proof: matrix.ProofCommand}
-	case t.task.ProbePassed.Verdict != "":
+	case t.task.ProbePassed.Verdict != "" && t.installation.Container == nil: // In an image, only the probe can find the stack's files.
 		t.note("the probe has passed before, on this hardware")
 		outcome = t.task.ProbePassed
-		t.stack = nvidiaLibraries(filepath.Join(t.installation.Prefix, "lib"))
+		t.stack = nvidiaLibraries(t.installation)
 	default:
 		if t.probed, err = t.probeStack(ctx, holding); err != nil || t.probed.Verdict != matrix.Pass {
 			return t.probed, err
@@ -180,7 +183,9 @@ func (t *cellTest) probeStack(ctx context.Context, holding *filelock.Lock) (matr
 	if err != nil || t.task.Test.Setup == "" {
 		return outcome, err
 	}
-	if replaced := t.replacedFile(); replaced != "" {
+	if replaced, err := t.replacedFile(ctx); err != nil {
+		return matrix.Outcome{}, err
+	} else if replaced != "" {
 		return alongside(outcome, matrix.StageSetup.Failed(matrix.CauseStackReplaced, "test.setup replaced a part of the stack: %s", replaced)), nil
 	}
 	if outcome.Verdict == matrix.Pass || outcome.Verdict == matrix.Error {
@@ -212,52 +217,4 @@ func (t *cellTest) probeIn(ctx context.Context, in *provider.Installation, holdi
 		}
 		return a.trial().Judge(report, func() error { return a.checkGPU(ctx, in, holding) }), report, nil
 	})
-}
-
-// replacedFile names a file of the stack that the user's code has written or removed,
-// or is "". It goes by the change time, which no installer can set.
-func (t *cellTest) replacedFile() string {
-	for _, path := range t.stack {
-		if changed, err := changeTime(path); err != nil || changed.After(t.untouched) {
-			return path
-		}
-	}
-	return ""
-}
-
-// nvidiaLibraries stands in for the list of a probe that was not run again.
-func nvidiaLibraries(dir string) (paths []string) {
-	entries, _ := os.ReadDir(dir) // An environment for the CPU may have none.
-	for _, entry := range entries {
-		path := filepath.Join(dir, entry.Name())
-		if _, ok := cuda.ParseLibrary(path); ok {
-			if _, err := changeTime(path); err == nil {
-				paths = append(paths, path)
-			}
-		}
-	}
-	return paths
-}
-
-func changeTime(path string) (time.Time, error) {
-	var stat unix.Stat_t
-	err := unix.Stat(path, &stat)
-	return time.Unix(stat.Ctim.Unix()), err
-}
-
-// fileClock returns a change time that no earlier change is after, and that every later one is.
-func fileClock(dir string) (time.Time, error) {
-	var first time.Time
-	for path := filepath.Join(dir, "clock"); ; time.Sleep(time.Millisecond) {
-		if err := os.WriteFile(path, []byte{0}, 0o600); err != nil {
-			return first, err
-		}
-		now, err := changeTime(path)
-		if first.IsZero() {
-			first = now
-		}
-		if err != nil || now.After(first) {
-			return first, err
-		}
-	}
 }

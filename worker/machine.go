@@ -16,6 +16,7 @@ import (
 	"github.com/gpumatrix/gpumatrix/worker/gpu"
 	"github.com/gpumatrix/gpumatrix/worker/process"
 	"github.com/gpumatrix/gpumatrix/worker/provider"
+	"github.com/gpumatrix/gpumatrix/worker/provider/container"
 )
 
 // DefaultGPUTimeout allows for many cards that are not kept initialised.
@@ -26,7 +27,7 @@ func Survey(ctx context.Context, gpuTimeout time.Duration) bus.Machine {
 	var runner process.Runner
 	defer runner.Close()
 	gpus, err := listGPUs(ctx, &runner, gpuTimeout)
-	machine := bus.Machine{Platform: matrix.OwnPlatform(), CPU: cpuModel(), Build: buildID(), GPUs: gpus}
+	machine := bus.Machine{Platform: matrix.OwnPlatform(), CPU: cpuModel(), Build: buildID(), Engine: container.FindEngine(), GPUs: gpus}
 	if err != nil {
 		machine.GPUFault = sentence(err.Error())
 	}

@@ -53,7 +53,7 @@ func (a *attempt) examine(ctx context.Context, in *provider.Installation) (findi
 			return bus.Finding{Outcome: imported}, report, nil
 		}
 	}
-	if wanted.GPU {
+	if wanted.GPU && in.Container == nil { // An image's files are out of the worker's reach.
 		variables := in.Variables.With(a.task.Test.Env)
 		stack := inspect.Stack{
 			Framework: framework.Define(wanted.Framework), Report: report, Resolved: a.task.Lock.Resolved,

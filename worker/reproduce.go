@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,12 +12,15 @@ import (
 	"strings"
 	"syscall"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/gpumatrix/gpumatrix/internal/bus"
 	"github.com/gpumatrix/gpumatrix/internal/filelock"
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/worker/framework"
 	"github.com/gpumatrix/gpumatrix/worker/gpu"
 	"github.com/gpumatrix/gpumatrix/worker/process"
+	"github.com/gpumatrix/gpumatrix/worker/provider"
 )
 
 // Reproduction is a cell to enter again.
@@ -64,14 +68,15 @@ func (a *attempt) enter(ctx context.Context, r Reproduction) (status int, err er
 			notes = append(notes, "This machine's packages have changed since the cell ran.")
 		}
 	}
+	a.job.Source, a.job.Interactive = a.sourceDir(), true
+	if err := r.Source(a.job.Source); err != nil {
+		return 0, err
+	}
 	in, err := a.open(ctx, true)
 	if err != nil {
 		return 0, err
 	}
 	defer in.Release()
-	if err := r.Source(a.sourceDir()); err != nil {
-		return 0, err
-	}
 	var holding *filelock.Lock
 	if a.gpu.UUID != "" {
 		a.job.Progress("waiting for the GPU", 0, 0)
@@ -82,7 +87,7 @@ func (a *attempt) enter(ctx context.Context, r Reproduction) (status int, err er
 	} else if a.task.Environment.GPU {
 		notes = append(notes, "This machine has no "+a.task.Cell.Axes[matrix.AxisArch]+", so no GPU is visible.")
 	}
-	steps, names, err := a.writeSteps(in.Python)
+	steps, names, err := a.writeSteps(in)
 	if err != nil {
 		return 0, err
 	}
@@ -99,6 +104,10 @@ func (a *attempt) enter(ctx context.Context, r Reproduction) (status int, err er
 		notes = append(notes, "All here is a copy, and is removed when you exit.")
 	}
 	r.Entering(notes)
+	if in.Container != nil {
+		exit, err := in.Container.Enter(ctx, process.Command{Args: append([]string{"bash"}, args...), Dir: a.sourceDir(), Env: variables.List()})
+		return exit.Code, err
+	}
 	command := exec.CommandContext(ctx, "bash", args...)
 	command.Dir, command.Env = a.sourceDir(), variables.List()
 	command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stdout, os.Stderr
@@ -112,14 +121,17 @@ func (a *attempt) enter(ctx context.Context, r Reproduction) (status int, err er
 }
 
 // writeSteps makes a command of each step that the cell has.
-func (a *attempt) writeSteps(python string) (dir string, names []string, err error) {
-	dir = filepath.Join(a.job.Scratch, "steps")
-	quoted := func(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+func (a *attempt) writeSteps(in *provider.Installation) (dir string, names []string, err error) {
+	dir = filepath.Join(cmp.Or(in.Shared, a.job.Scratch), "steps")
+	quoted := shellescape.Quote
 	write := func(name, line string) {
 		names = append(names, name)
 		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), fmt.Appendf(nil, "#!/bin/sh\n%s\n", line), 0o700))
 	}
-	if err = os.Mkdir(dir, 0o700); a.task.Test.Setup != "" {
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return "", nil, err
+	}
+	if a.task.Test.Setup != "" {
 		write("cell-setup", "CUDA_VISIBLE_DEVICES= exec bash -eo pipefail -c "+quoted(a.task.Test.Setup))
 	}
 	if name := a.task.Environment.Framework; name != "" {
@@ -129,7 +141,7 @@ func (a *attempt) writeSteps(python string) (dir string, names []string, err err
 			mode = framework.ModeGPU
 		}
 		write("cell-probe", fmt.Sprintf(`cd "$TMPDIR" && exec env %s %s %s report.json %s %s`,
-			strings.Join(process.Variables(framework.ProbeVariables()).List(), " "), quoted(python), quoted(script), name, mode))
+			strings.Join(process.Variables(framework.ProbeVariables()).List(), " "), quoted(in.Python), quoted(script), name, mode))
 	}
 	if a.task.Test.Run != "" {
 		write("cell-run", "exec bash -eo pipefail -c "+quoted(a.task.Test.Run))

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -73,6 +74,9 @@ func (a *attempt) run(ctx context.Context, in *provider.Installation, s step, ou
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
+	if in.Container != nil {
+		return in.Container.Run(ctx, command)
+	}
 	return a.bench.runner.Run(ctx, command)
 }
 
@@ -85,7 +89,7 @@ func (a *attempt) probe(ctx context.Context, in *provider.Installation, mode fra
 	if in.Python == "" {
 		return report, errNoPython
 	}
-	dir, err := os.MkdirTemp(a.job.Scratch, "probe-")
+	dir, err := os.MkdirTemp(cmp.Or(in.Shared, a.job.Scratch), "probe-")
 	if err != nil {
 		return report, err
 	}
@@ -102,7 +106,8 @@ func (a *attempt) probe(ctx context.Context, in *provider.Installation, mode fra
 	if err != nil {
 		return report, err
 	}
-	data, err := sandbox.ReadFile(dir, name)
+	root := cmp.Or(in.Shared, dir) // A container could put a link in the place of dir.
+	data, err := sandbox.ReadFile(root, filepath.Join(".", strings.TrimPrefix(dir, root), name))
 	if err == nil {
 		err = json.Unmarshal(data, &report)
 	}
@@ -116,7 +121,9 @@ func (a *attempt) probe(ctx context.Context, in *provider.Installation, mode fra
 // script runs test.setup or test.run. The outcome is empty if it exited 0.
 func (a *attempt) script(ctx context.Context, in *provider.Installation, stage matrix.Stage, holding *filelock.Lock) (matrix.Outcome, error) {
 	bash, err := exec.LookPath("bash")
-	if err != nil {
+	if in.Container != nil {
+		bash = "bash"
+	} else if err != nil {
 		return matrix.Outcome{}, err
 	}
 	key, text := "test.run", a.task.Test.Run

@@ -27,7 +27,7 @@ func TestInitWritesAFileThatPlansAndNeverOverwrites(t *testing.T) {
 
 func TestEveryExamplePlans(t *testing.T) {
 	t.Parallel()
-	for name, cells := range map[string]int{"quickstart.yaml": 5, "survey.yaml": 477, "traps.yaml": 3, "device-code.yaml": 13, "host.yaml": 5} {
+	for name, cells := range map[string]int{"quickstart.yaml": 5, "survey.yaml": 477, "traps.yaml": 3, "device-code.yaml": 13, "host.yaml": 5, "pip.yaml": 9, "container.yaml": 4, "molgrid.yaml": 3} {
 		path, err := filepath.Abs("../../examples/" + name)
 		testbed.Must(t, err)
 		if got := strings.Count(newUser(t).says("plan", path), "\n"); got != cells {
@@ -60,7 +60,7 @@ func TestBadInputExitsTwoWithAMend(t *testing.T) {
 		{"", "table", "gpumatrix run"},
 		{"", "logs x", "gpumatrix run"},
 		{"frameworks: {jax: 1}\n", "run", "arch: cpu"},
-		{"frameworks: {jax: 1}\narch: cpu\nenvironment: {provider: pip}", "run", "no pip provider"},
+		{"frameworks: {jax: 1}\narch: cpu\nenvironment: {provider: container}", "run", "needs an image"},
 		{commands + "test: {run: x}", "run --slots 0", "from 1 to"},
 		{commands + "test: {run: x}", "run --only arch=sm_86", `the nearest that one has is "cpu"`},
 		{commands + "test: {run: x}", "run --out gpumatrix.yaml", "--out"},

@@ -32,7 +32,9 @@ type Machine struct {
 	// CPU is the processor's model, and Build tells one gpumatrix binary from another.
 	CPU   string `json:"cpu"`
 	Build string `json:"build"`
-	GPUs  []GPU  `json:"gpus,omitempty"`
+	// Engine is docker or podman, if it has one.
+	Engine string `json:"engine,omitempty"`
+	GPUs   []GPU  `json:"gpus,omitempty"`
 	// Aside is the GPUs that were well and are not now.
 	Aside []SickGPU `json:"aside,omitempty"`
 	// GPUFault is why GPUs that the machine seems to have could never be used.

@@ -17,7 +17,6 @@ import (
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/matrix/yamlfile"
 	"github.com/gpumatrix/gpumatrix/results"
-	"github.com/gpumatrix/gpumatrix/worker"
 )
 
 // Project is a valid matrix file.
@@ -109,9 +108,6 @@ type Start struct {
 
 // Plan makes a run, which lacks only its source and its table.
 func (p *Project) Plan(archs []string, start Start) (run results.Run, plan results.Plan, err error) {
-	if !worker.Supports(p.Recipe.Provider) {
-		return run, plan, badinput.Errorf("%s: this gpumatrix has no %s provider; use conda or host", p.File, p.Recipe.Provider)
-	}
 	run = results.Run{
 		Name: p.Name, Origin: start.Origin, Key: start.Key, By: start.By,
 		Gate: p.Gate, Recipe: p.Recipe, Test: p.Test, Platform: matrix.OwnPlatform(),

@@ -10,12 +10,8 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/http/httptest"
-	"path"
 	"path/filepath"
 	"slices"
-	"strings"
-	"sync"
 	"testing"
 
 	"github.com/klauspost/compress/zstd"
@@ -34,14 +30,11 @@ type Package struct {
 
 // Channel is a conda channel in a folder, served on loopback.
 type Channel struct {
-	Dir, URL string
+	*Server
+	Dir string
 
 	t       testing.TB
 	records map[string]any
-
-	mu        sync.Mutex // guards the rest
-	intercept func(http.ResponseWriter, *http.Request) bool
-	downloads map[string]int
 }
 
 // NewChannel builds a channel named test.
@@ -49,50 +42,12 @@ func NewChannel(t testing.TB, packages ...Package) *Channel {
 	t.Helper()
 	Need(t, "micromamba")
 	root := t.TempDir()
-	c := &Channel{Dir: filepath.Join(root, "test"), t: t, records: map[string]any{}, downloads: map[string]int{}}
+	c := &Channel{Dir: filepath.Join(root, "test"), t: t, records: map[string]any{}}
 	Write(t, filepath.Join(c.Dir, "noarch", "repodata.json"), `{"info": {"subdir": "noarch"}, "packages": {}}`)
 	c.Add(packages...)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		c.mu.Lock()
-		intercept := c.intercept
-		if strings.HasSuffix(r.URL.Path, ".conda") && r.Method == http.MethodGet {
-			c.downloads[path.Base(r.URL.Path)]++
-		}
-		c.mu.Unlock()
-		if intercept == nil || !intercept(w, r) {
-			// Times of a second's grain would hide a change that a test has just made.
-			r.Header.Del("If-Modified-Since")
-			http.FileServer(http.Dir(root)).ServeHTTP(w, r)
-		}
-	}))
-	t.Cleanup(server.Close)
-	c.URL = server.URL + "/test"
+	c.Server = newServer(t, http.FileServer(http.Dir(root)))
+	c.URL += "/test"
 	return c
-}
-
-// Intercept shows each request to a function first, which returns whether it has answered.
-func (c *Channel) Intercept(intercept func(http.ResponseWriter, *http.Request) bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.intercept = intercept
-}
-
-// Refuse answers with a status each request whose path holds a text.
-func (c *Channel) Refuse(text string, status int) {
-	c.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
-		refused := strings.Contains(r.URL.Path, text)
-		if refused {
-			w.WriteHeader(status)
-		}
-		return refused
-	})
-}
-
-// Downloads counts the requests for each archive.
-func (c *Channel) Downloads() map[string]int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return maps.Clone(c.downloads)
 }
 
 // Add builds packages into the channel.
@@ -143,39 +98,28 @@ func (c *Channel) pack(stem string, record map[string]any, p Package) []byte {
 		Must(c.t, err)
 	}
 	add("metadata.json", []byte(`{"conda_pkg_format_version": 2}`))
-	add("info-"+stem+".tar.zst", c.tarball(info, nil))
-	add("pkg-"+stem+".tar.zst", c.tarball(p.Files, p.Links))
+	add("info-"+stem+".tar.zst", zstd.EncodeTo(nil, tarOf(c.t, info, nil)))
+	add("pkg-"+stem+".tar.zst", zstd.EncodeTo(nil, tarOf(c.t, p.Files, p.Links)))
 	Must(c.t, outer.Close())
 	return archive.Bytes()
 }
 
-func (c *Channel) tarball(files, links map[string]string) []byte {
+func tarOf(t testing.TB, files, links map[string]string) []byte {
 	var plain bytes.Buffer
 	w := tar.NewWriter(&plain)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		Must(c.t, w.WriteHeader(&tar.Header{Name: name, Mode: int64(modeOf(files[name])), Size: int64(len(files[name]))}))
+		Must(t, w.WriteHeader(&tar.Header{Name: name, Mode: int64(modeOf(files[name])), Size: int64(len(files[name]))}))
 		_, err := w.Write([]byte(files[name]))
-		Must(c.t, err)
+		Must(t, err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(links)) {
-		Must(c.t, w.WriteHeader(&tar.Header{Name: name, Typeflag: tar.TypeSymlink, Linkname: links[name]}))
+		Must(t, w.WriteHeader(&tar.Header{Name: name, Typeflag: tar.TypeSymlink, Linkname: links[name]}))
 	}
-	Must(c.t, w.Close())
-	return zstd.EncodeTo(nil, plain.Bytes())
+	Must(t, w.Close())
+	return plain.Bytes()
 }
 
-// Host is the server's address.
-func (c *Channel) Host() string { return strings.Split(c.URL, "/")[2] }
-
-// Require refuses each request that has the secret neither as a conda token nor as a password.
-func (c *Channel) Require(secret string) {
-	c.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
-		_, password, _ := r.BasicAuth()
-		var hasToken bool
-		if r.URL.Path, hasToken = strings.CutPrefix(r.URL.Path, "/t/"+secret); hasToken || password == secret {
-			return false
-		}
-		w.WriteHeader(http.StatusUnauthorized)
-		return true
-	})
+// AsCondaForge is the conda settings by which the channel takes conda-forge's place.
+func (c *Channel) AsCondaForge() string {
+	return "custom_multichannels:\n  conda-forge: ['" + c.URL + "']\n"
 }

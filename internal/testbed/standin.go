@@ -88,7 +88,7 @@ func Python(t testing.TB) (python Package, site string) {
 			"pyvenv.cfg": "home = " + filepath.Dir(found[0]) + "\ninclude-system-site-packages = true\n",
 			"bin/pip":    "#!/bin/sh\nexec \"${0%/*}/python\" -m pip \"$@\"\n",
 		},
-		Links: map[string]string{"bin/python": found[0]},
+		Links: map[string]string{"bin/python": found[0], "bin/python3": found[0]},
 	}, "lib/python" + found[2] + "/site-packages"
 }
 

@@ -1,5 +1,5 @@
-// Package testbed is for tests alone. It builds small conda channels, and stand-ins
-// for what a test machine lacks: a GPU, its driver, and a framework that uses them.
+// Package testbed is for tests alone. It builds small conda channels, indexes of wheels and registries, and
+// stand-ins for what a test machine lacks: a GPU, its driver, a framework that uses them, and a container engine.
 package testbed
 
 import (

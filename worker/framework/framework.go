@@ -1,5 +1,5 @@
 // Package framework holds each framework's definition and probe, and judges what a
-// probe reports. A new framework is one definition here and one probe under probes/.
+// probe reports. A new framework is one definition here, its wheels, and one probe under probes/.
 //
 // Judging is pure. It takes no label on trust, and when in doubt gives neither pass nor fail.
 package framework
@@ -86,6 +86,9 @@ func WriteProbes(dir string) (script string, err error) {
 	}
 	return filepath.Join(dir, "run_probe.py"), os.CopyFS(dir, files)
 }
+
+// ChangedFileScript lies beside that one. It takes a file of paths in JSON and a time, and prints a path that has changed since.
+const ChangedFileScript = "changed_file.py"
 
 // Mode is what a probe is asked to do.
 type Mode string

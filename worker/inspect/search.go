@@ -14,16 +14,21 @@ type Search []string
 
 // NewSearch takes a Python's prefix and its folders of packages, and the variables that it runs with.
 func NewSearch(prefix string, sites []string, variable func(string) string) Search {
-	dirs := filepath.SplitList(variable("LD_LIBRARY_PATH"))
-	for _, site := range sites {
-		dirs = append(dirs, glob(site, "nvidia/*/lib")...)
-		dirs = append(dirs, filepath.Join(site, "torch", "lib"))
-	}
+	dirs := append(filepath.SplitList(variable("LD_LIBRARY_PATH")), WheelFolders(sites)...)
 	for _, root := range []string{prefix, variable("CONDA_PREFIX"), variable("CUDA_HOME"), variable("CUDA_PATH"), "/usr/local/cuda"} {
 		if root != "" {
 			dirs = append(dirs, filepath.Join(root, "lib"), filepath.Join(root, "lib64"))
 			dirs = append(dirs, glob(root, "targets/*/lib")...)
 		}
+	}
+	return dirs
+}
+
+// WheelFolders lists where, in folders of packages, wheels keep NVIDIA's libraries.
+func WheelFolders(sites []string) (dirs []string) {
+	for _, site := range sites {
+		dirs = append(dirs, glob(site, "nvidia/*/lib")...)
+		dirs = append(dirs, filepath.Join(site, "torch", "lib"))
 	}
 	return dirs
 }

@@ -39,6 +39,12 @@ type Job struct {
 	// Sandbox confines all that the cell brings, unless it is nil. Own is what all of that may write: its HOME and TMPDIR.
 	Sandbox *sandbox.Sandbox
 	Own     []string
+	// Source is the cell's copy of the user's folder, if it has one, and Probes the folder of the probes.
+	Source, Probes string
+	// GPU is the UUID of the one that the cell may use, or "".
+	GPU string
+	// Interactive is whether the installation is to be entered.
+	Interactive bool
 	// Variables are those that a cell's processes start from. They hold no secrets.
 	Variables process.Variables
 	Log       io.Writer
@@ -61,14 +67,31 @@ type Installation struct {
 	Readable, Writable []string
 	// Refused is a sign that the sandbox refused its install or activation scripts something, or "".
 	Refused string
+	// Container runs its processes, unless it is nil. Python is then a path within that, and
+	// Shared is a folder that both the worker and the processes can write.
+	Container Container
+	Shared    string
+	// Found is the versions that it has shown, and that its lock could not.
+	Found matrix.Versions
 	// Release must be called once it is no longer in use.
 	Release func()
+}
+
+// Container runs one command at a time, as a process.Runner does, and finds programs on the command's own PATH.
+type Container interface {
+	// Run sends all output to the command's Stdout.
+	Run(ctx context.Context, command process.Command) (process.Exit, error)
+	// Enter gives the command this process's terminal.
+	Enter(ctx context.Context, command process.Command) (process.Exit, error)
 }
 
 // NewInstallation holds nothing yet.
 func NewInstallation(variables process.Variables) *Installation {
 	return &Installation{Variables: variables, Named: func() map[string][]string { return nil }, Release: func() {}}
 }
+
+// ReadersEnvironment is the name that a lock's Install command gives to what it makes.
+const ReadersEnvironment = "gpumatrix"
 
 // RunsAtOnce is how many runs' tasks can take turns before a provider forgets what it learnt for one.
 const RunsAtOnce = 64

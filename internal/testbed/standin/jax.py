@@ -4,6 +4,7 @@ STANDIN_FAULT makes it misbehave. STANDIN_TRACE is a file that gets a line for e
 """
 
 import ctypes
+import glob
 import itertools
 import os
 import signal
@@ -40,8 +41,9 @@ class Array:
 
 
 def load(name):
-    own = os.path.join(sys.prefix, "lib", name)
-    return ctypes.CDLL(own if os.path.exists(own) else name)
+    own = glob.glob(os.path.join(os.path.dirname(__file__), "..", "nvidia", "*", "lib", name))
+    own += glob.glob(os.path.join(sys.prefix, "lib", name))
+    return ctypes.CDLL(own[0] if own else name)
 
 
 def devices(platform):

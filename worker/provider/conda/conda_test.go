@@ -20,6 +20,7 @@ import (
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/worker/process"
 	"github.com/gpumatrix/gpumatrix/worker/provider"
+	"github.com/gpumatrix/gpumatrix/worker/provider/cache"
 )
 
 // TestMain keeps the machine's own conda settings out.
@@ -37,17 +38,18 @@ type rig struct {
 	t       *testing.T
 	channel *testbed.Channel
 	run     uint64
+	limit   int64
 }
 
 func newRig(t *testing.T, packages ...testbed.Package) *rig {
-	return (&rig{t: t, channel: testbed.NewChannel(t, packages...), Provider: &Provider{config: Config{Dir: t.TempDir(), Limit: 1 << 40}}}).another()
+	return (&rig{t: t, channel: testbed.NewChannel(t, packages...), limit: 1 << 40, Provider: &Provider{cache: cache.New(t.TempDir(), 0)}}).another()
 }
 
 // another is a second process with the same cache.
 func (r *rig) another() *rig {
 	runner := new(process.Runner)
 	r.t.Cleanup(runner.Close)
-	return &rig{Provider: New(r.config, runner), t: r.t, channel: r.channel}
+	return &rig{Provider: New(cache.New(r.cache.Path(), r.limit), r.micromamba, runner), limit: r.limit, t: r.t, channel: r.channel}
 }
 
 func (r *rig) job(wanted matrix.Environment) provider.Job {
@@ -281,11 +283,12 @@ func TestAFileThatAFullDiskCutShortIsNoticed(t *testing.T) {
 func TestTheLeastRecentlyUsedIsEvictedUnlessItIsInUse(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, sharing("a", "b", "c", "d")...)
-	r.config.Limit = 450_000 // The common package and three others.
+	r.limit = 450_000 // The common package and three others.
+	r = r.another()
 	stored := func() (names string) {
 		for _, name := range []string{"a", "b", "c", "d"} {
-			inEnvs, _ := filepath.Glob(r.path(envsDir, "*", name))
-			inPackages, _ := filepath.Glob(r.path(packagesDir, "*", contentDir, name))
+			inEnvs, _ := filepath.Glob(r.cache.Path("envs", "*", name))
+			inPackages, _ := filepath.Glob(r.cache.Path("packages", "*", "content", name))
 			if len(inEnvs)+len(inPackages) > 0 {
 				names += name
 			}
@@ -300,12 +303,13 @@ func TestTheLeastRecentlyUsedIsEvictedUnlessItIsInUse(t *testing.T) {
 	if got := stored(); got != "abd" {
 		t.Errorf("the cache holds %s", got)
 	}
-	r.config.Limit = 0
-	if testbed.Must(t, r.Trim(t.Context())); stored() != "a" {
+	r.limit = 0
+	r = r.another()
+	if testbed.Must(t, r.cache.Trim(t.Context())); stored() != "a" {
 		t.Errorf("with no room, the cache holds %s", stored())
 	}
 	releaseA()
-	if testbed.Must(t, r.Trim(t.Context())); stored() != "" {
+	if testbed.Must(t, r.cache.Trim(t.Context())); stored() != "" {
 		t.Errorf("with none in use, the cache holds %s", stored())
 	}
 }
@@ -323,13 +327,13 @@ func TestMicromambaIsFetchedOnceAndOnlyWithItsChecksum(t *testing.T) {
 	testbed.Write(t, tooOld+"/micromamba", "#!/bin/sh\necho 0.27.0\n")
 	t.Setenv("PATH", tooOld)
 
-	r.config.Micromamba = Release{server.URL + "/swapped", fmt.Sprintf("%x", sha256.Sum256([]byte(binary)))}
+	r.micromamba = Release{server.URL + "/swapped", fmt.Sprintf("%x", sha256.Sum256([]byte(binary)))}
 	testbed.Contains(t, r.another().outcome(with("a")), "error", "has the SHA-256")
-	if left, _ := os.ReadDir(r.path(binDir)); len(left) > 0 {
+	if left, _ := os.ReadDir(r.cache.Path(binDir)); len(left) > 0 {
 		t.Errorf("%v was kept", left)
 	}
 	t.Setenv("PATH", "")
-	r.config.Micromamba.URL = server.URL + "/good"
+	r.micromamba.URL = server.URL + "/good"
 	if first, second := r.another().outcome(with("a")), r.another().outcome(with("a")); first != "a-1-0" || second != first || requests.Load() != 2 {
 		t.Errorf("%q and %q after %d requests", first, second, requests.Load())
 	}
@@ -344,8 +348,20 @@ func TestCredentialsGoOnlyToTheirOwnChannel(t *testing.T) {
 		"https://other.example.net/c":             "https://other.example.net/c",
 		"http://example.org/mine":                 "http://example.org/mine",
 	} {
-		if got := withCredentials(url, known); got != want || stripCredentials(got) != url {
+		if got := withCredentials(url, known); got != want || provider.StripCredentials(got) != url {
 			t.Errorf("%s gave %s", url, got)
+		}
+	}
+}
+
+func TestAReadersCommandIsQuotedAndPrivateUnlessItsChannelsArePublic(t *testing.T) {
+	found := solution{{Name: "python", Version: "3.12.1", Build: "h1_0"}, {Name: "a", Version: "1!2", Build: "0"}, {Name: "other", Version: "1"}}
+	for channel, want := range map[string]string{"nvidia": "-c nvidia false", "mine": "-c mine true", "/my $channel": "-c '/my $channel' true"} {
+		wanted := with("A>=1", "python")
+		wanted.Channels = []string{channel}
+		got := found.install(wanted)
+		if short := strings.Replace(got.Command, " python=3.12.1=h1_0 'a=1!2=0'", fmt.Sprint(" ", got.Private), 1); short != "micromamba create -n gpumatrix "+want {
+			t.Errorf("%s gives %+v", channel, got)
 		}
 	}
 }

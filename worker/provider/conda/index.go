@@ -108,7 +108,7 @@ func (p *Provider) index(ctx context.Context, job provider.Job) (*index, error) 
 		ix.channels, identity = append(ix.channels, c), append(identity, c.bases...)
 	}
 	// The settings' other URLs count too, since one may be a mirror.
-	sum := sha256.Sum256([]byte(stripCredentials(strings.Join(append(identity, known...), "\n"))))
+	sum := sha256.Sum256([]byte(provider.StripCredentials(strings.Join(append(identity, known...), "\n"))))
 	ix.key = fmt.Sprintf("%x", sum[:10])
 
 	s := p.shelf(ix.key)
@@ -140,12 +140,12 @@ func (ix *index) as(channels []channel) *index {
 }
 
 func (p *Provider) dropOldIndexes() {
-	entries, _ := os.ReadDir(p.path(indexDir)) // What stays is tried again after the next fetch.
+	entries, _ := os.ReadDir(p.cache.Path(indexDir)) // What stays is tried again after the next fetch.
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > indexKept {
-			if lock, err := filelock.Try(p.path(locksDir, "index-"+entry.Name()), filelock.Exclusive); err == nil {
-				_ = os.Remove(p.path(indexDir, entry.Name(), "whole"))
-				_ = os.RemoveAll(p.path(indexDir, entry.Name()))
+			if lock, err := p.cache.TryLock("index-" + entry.Name()); err == nil {
+				_ = os.Remove(p.cache.Path(indexDir, entry.Name(), "whole"))
+				_ = os.RemoveAll(p.cache.Path(indexDir, entry.Name()))
 				lock.Release()
 			}
 		}
@@ -153,13 +153,13 @@ func (p *Provider) dropOldIndexes() {
 }
 
 func (p *Provider) refresh(ctx context.Context, job provider.Job, ix *index) error {
-	lock, err := p.lock(ctx, "index-"+ix.key, filelock.Exclusive)
+	lock, err := p.cache.Lock(ctx, "index-"+ix.key, filelock.Exclusive)
 	if err != nil {
 		return err
 	}
 	defer lock.Release()
 	// A refresh that was killed may have left half a file, so the marker is there only between them.
-	dir := p.path(indexDir, ix.key)
+	dir := p.cache.Path(indexDir, ix.key)
 	whole := filepath.Join(dir, "whole")
 	if os.Remove(whole) != nil {
 		if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
@@ -237,7 +237,7 @@ func fetchTimes(dir string) map[string]time.Time {
 		var state struct{ URL string }
 		data, _ := os.ReadFile(stem + ".state.json") // One that cannot be read counts as not fetched.
 		if info, err := os.Stat(stem + ".json"); err == nil && json.Unmarshal(data, &state) == nil {
-			times[strings.TrimSuffix(stripCredentials(state.URL), ".zst")] = info.ModTime()
+			times[strings.TrimSuffix(provider.StripCredentials(state.URL), ".zst")] = info.ModTime()
 		}
 	}
 	return times
@@ -252,13 +252,13 @@ func (p *Provider) consult(ctx context.Context, job provider.Job, ix *index, var
 	} else {
 		args = append(args, "--offline")
 	}
-	lock, err := p.lock(ctx, "index-"+ix.key, mode)
+	lock, err := p.cache.Lock(ctx, "index-"+ix.key, mode)
 	if err != nil {
 		return answer{}, err
 	}
 	defer lock.Release()
 	// Another process may have been killed while it refreshed the index, or have fetched less.
-	if _, err := os.Stat(p.path(indexDir, ix.key, "whole")); err != nil || len(fetchTimes(p.path(indexDir, ix.key))) < ix.lists {
+	if _, err := os.Stat(p.cache.Path(indexDir, ix.key, "whole")); err != nil || len(fetchTimes(p.cache.Path(indexDir, ix.key))) < ix.lists {
 		ix.spoilt.Store(true)
 		return answer{}, errors.New("the cached package index is not whole")
 	}
@@ -288,5 +288,5 @@ func (p *Provider) runOn(ctx context.Context, job provider.Job, ix *index, lock 
 		}
 		variables = variables.With(process.Variables{slot: path})
 	}
-	return p.run(ctx, job, call{args: args, variables: variables, cache: p.path(indexDir, ix.key), holds: lock})
+	return p.run(ctx, job, call{args: args, variables: variables, cache: p.cache.Path(indexDir, ix.key), holds: lock})
 }

@@ -13,11 +13,11 @@ import (
 	"strings"
 
 	"github.com/gpumatrix/gpumatrix/internal/filelock"
-	"github.com/gpumatrix/gpumatrix/internal/folder"
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/matrix/version"
 	"github.com/gpumatrix/gpumatrix/worker/process"
 	"github.com/gpumatrix/gpumatrix/worker/provider"
+	"github.com/gpumatrix/gpumatrix/worker/provider/cache"
 	"github.com/gpumatrix/gpumatrix/worker/sandbox"
 )
 
@@ -37,25 +37,24 @@ func (p *Provider) Open(ctx context.Context, job provider.Job, lock matrix.Lock,
 	if _, err := p.findMicromamba(ctx, job); err != nil {
 		return nil, err
 	}
-	inUse, err := p.lock(ctx, useLock(lock.ID), filelock.Shared)
+	cached, err := p.cache.Use(ctx, lock.ID, lock.Packages, func(prefix string, building *filelock.Lock) (string, error) {
+		return p.install(ctx, job, lock, prefix, building)
+	})
 	if err != nil {
 		return nil, err
 	}
 	defer func() {
 		if err != nil {
-			inUse.Release()
+			cached.InUse.Release()
 		}
 	}()
-	installation.Release = inUse.Release
+	installation.Release, installation.Refused = cached.InUse.Release, cached.Refused
 
-	prefix := p.path(envsDir, lock.ID)
-	if installation.Refused, err = p.install(ctx, job, lock, prefix); err != nil {
-		return nil, err
-	}
+	prefix := cached.Prefix
 	if private {
 		job.Progress("copying "+job.Environment.String(), 0, 0)
 		prefix = filepath.Join(job.Scratch, "env")
-		if installation.Refused, err = p.link(ctx, job, lock, prefix, inUse, true); err != nil {
+		if installation.Refused, err = p.link(ctx, job, lock, prefix, cached.InUse, true); err != nil {
 			return nil, err
 		}
 		installation.Writable = []string{prefix}
@@ -97,54 +96,17 @@ func driverPath() process.Variables {
 	return process.Variables{"LD_LIBRARY_PATH": strings.Join(dirs, ":")}
 }
 
-// install returns what link does, even for an environment that was made before.
-func (p *Provider) install(ctx context.Context, job provider.Job, lock matrix.Lock, prefix string) (refused string, err error) {
-	building, err := p.lock(ctx, "build-"+lock.ID, filelock.Exclusive)
+func (p *Provider) install(ctx context.Context, job provider.Job, lock matrix.Lock, prefix string, building *filelock.Lock) (refused string, err error) {
+	err = p.cache.FetchAll(ctx, job, lock.Packages, func(ctx context.Context, d cache.Download) (string, error) { return p.fetch(ctx, job, d) })
 	if err != nil {
-		return "", err
-	}
-	defer building.Release()
-	if m, err := readJSON[manifest](p.manifestPath(lock.ID)); err == nil && p.ready(m) {
-		return m.Refused, p.touch(lock.ID)
-	}
-
-	m := newManifest(lock)
-	if err := errors.Join(p.admit(ctx, m), folder.Remove(prefix)); err != nil {
-		return "", err
-	}
-	if err := p.fetchAll(ctx, job, lock); err != nil {
 		return "", err
 	}
 	job.Progress("installing "+job.Environment.String(), 0, 0)
 	confined := job.Sandbox != nil
-	if m.Refused, err = p.link(ctx, job, lock, prefix, building, confined); err == nil && confined {
+	if refused, err = p.link(ctx, job, lock, prefix, building, confined); err == nil && confined {
 		err = p.share(lock, prefix)
 	}
-	if err != nil {
-		return "", err
-	}
-	if m.Size, m.OwnBytes, err = folder.Measure(prefix); err != nil {
-		return "", err
-	}
-	m.Ready = true
-	if err := p.admit(ctx, m); err != nil {
-		return "", err
-	}
-	p.verified.Store(lock.ID, true)
-	return m.Refused, nil
-}
-
-// ready measures an environment once in each process, since a power cut or a
-// cleaner of old files can spoil one that was whole.
-func (p *Provider) ready(m manifest) bool {
-	if _, ok := p.verified.Load(m.ID); ok || !m.Ready {
-		return m.Ready
-	}
-	if size, _, err := folder.Measure(p.path(envsDir, m.ID)); err != nil || size != m.Size {
-		return false
-	}
-	p.verified.Store(m.ID, true)
-	return true
+	return refused, err
 }
 
 // link makes an environment from stored packages, with no network and no conda settings.
@@ -156,16 +118,15 @@ func (p *Provider) link(ctx context.Context, job provider.Job, lock matrix.Lock,
 	}
 	var lines, contents []string
 	for _, pkg := range lock.Packages {
-		content := p.path(packagesDir, digest(pkg), contentDir)
-		r, err := p.receipt(digest(pkg))
+		content := p.cache.Content(pkg)
+		line, err := p.cache.Line(lock.ID, pkg)
 		if err == nil {
 			err = os.Symlink(content, filepath.Join(cache, stem(pkg)))
 		}
 		if err != nil {
-			// Made anew on the next attempt, with what is missing fetched again.
-			return "", errors.Join(fmt.Errorf("find %s in the cache: %w", stem(pkg), err), os.Remove(p.manifestPath(lock.ID)))
+			return "", err
 		}
-		lines, contents = append(lines, r.Line), append(contents, content)
+		lines, contents = append(lines, line), append(contents, content)
 	}
 	list := filepath.Join(cache, "explicit.txt")
 	if err := errors.Join(writeExplicit(list, lines...), os.Mkdir(prefix, 0o755)); err != nil {

@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/worker/provider/cache"
 )
 
 var (
@@ -17,8 +18,8 @@ var (
 // checkLock refuses a lock that could pass for another, or whose words could lead out
 // of the cache or add a line to an explicit file. It may have come from another machine.
 func checkLock(lock matrix.Lock) error {
-	if id := matrix.NewLock(lock.Platform, nil, lock.Packages).ID; id != lock.ID {
-		return fmt.Errorf("it is named %q, and its content gives %s", lock.ID, id)
+	if err := lock.CheckID(); err != nil {
+		return err
 	}
 	if lock.Platform != matrix.OwnPlatform() && len(lock.Packages) > 0 {
 		return fmt.Errorf("it is for %q, and this machine is %s", lock.Platform, matrix.OwnPlatform())
@@ -30,8 +31,8 @@ func checkLock(lock matrix.Lock) error {
 			return fmt.Errorf("%q %q is not a package, or is there twice", pkg.Name, pkg.Version)
 		case !archivePath.MatchString(pkg.File):
 			return fmt.Errorf("%q is not an archive's path in a channel", pkg.File)
-		case !checksum.MatchString(digest(pkg)):
-			return fmt.Errorf("%q is not a checksum", digest(pkg))
+		case !checksum.MatchString(cache.Digest(pkg)):
+			return fmt.Errorf("%q is not a checksum", cache.Digest(pkg))
 		case pkg.Channel == "" || strings.ContainsFunc(pkg.Channel, unicode.IsControl) || strings.Contains(pkg.Channel, "#"):
 			return fmt.Errorf("%q is not a channel", pkg.Channel)
 		}

@@ -88,7 +88,7 @@ func (p *Provider) run(ctx context.Context, job provider.Job, c call) (answer, e
 			complaints = append(complaints, entry.Message)
 		}
 	}
-	return answer{exit, stdout.Bytes(), stripCredentials(strings.TrimSpace(strings.Join(slices.Compact(complaints), "\n")))}, err
+	return answer{exit, stdout.Bytes(), provider.StripCredentials(strings.TrimSpace(strings.Join(slices.Compact(complaints), "\n")))}, err
 }
 
 // mustRun is run for a call that has no good reason to fail.

@@ -47,13 +47,13 @@ func (p *Provider) findMicromamba(ctx context.Context, job provider.Job) (string
 	if p.binary != "" {
 		return p.binary, nil
 	}
-	if err := p.makeFolders(); err != nil {
+	if err := p.cache.MakeFolders(binDir, indexDir); err != nil {
 		return "", err
 	}
 	path, err := exec.LookPath("micromamba")
 	if err != nil || !p.newEnough(ctx, path) {
-		release := p.config.Micromamba
-		path = p.path(binDir, "micromamba-"+release.SHA256[:12])
+		release := p.micromamba
+		path = p.cache.Path(binDir, "micromamba-"+release.SHA256[:12])
 		if _, err := os.Stat(path); err != nil {
 			job.Progress("downloading micromamba", 0, 0)
 			if err := release.fetch(ctx, path); err != nil {

@@ -33,34 +33,42 @@ func (u *unsolvable) Error() string { return u.explanation }
 
 // Latest is the newest release of the framework in the channels.
 func (p *Provider) Latest(ctx context.Context, job provider.Job) (string, error) {
+	releases, err := p.Releases(ctx, job, framework.Define(job.Environment.Framework).Conda)
+	if err != nil {
+		return "", err
+	}
+	return releases[0], nil
+}
+
+// Releases lists the versions of a package in the channels, newest first. It is an error if there is none.
+func (p *Provider) Releases(ctx context.Context, job provider.Job, name string) (releases []string, err error) {
 	ix, err := p.index(ctx, job)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	if ix.gap != nil {
-		return "", ix.gap
+		return nil, ix.gap
 	}
-	name := framework.Define(job.Environment.Framework).Conda
 	a, err := p.consult(ctx, job, ix, nil, "search", name)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	var found struct {
 		Result *struct{ Pkgs []record }
 	}
 	if json.Unmarshal(a.stdout, &found) != nil || found.Result == nil {
-		return "", fmt.Errorf("search for %s: %w", name, a.failure(job))
+		return nil, fmt.Errorf("search for %s: %w", name, a.failure(job))
 	}
-	latest := ""
 	for _, r := range found.Result.Pkgs {
-		if r.Name == name && version.Valid(r.Version) && version.Compare(r.Version, latest) > 0 {
-			latest = r.Version
+		if r.Name == name && version.Valid(r.Version) {
+			releases = append(releases, r.Version)
 		}
 	}
-	if latest == "" {
-		return "", provider.Unavailable(matrix.CauseNoBuild, "%s has no release of %s", channelNames(job.Environment), name)
+	if len(releases) == 0 {
+		return nil, provider.Unavailable(matrix.CauseNoBuild, "%s has no release of %s", channelNames(job.Environment), name)
 	}
-	return latest, nil
+	slices.SortFunc(releases, func(a, b string) int { return version.Compare(b, a) })
+	return slices.Compact(releases), nil
 }
 
 // Resolve solves for the environment, and refuses a solution that is not what was asked.

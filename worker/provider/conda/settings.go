@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -24,23 +23,13 @@ type settings struct {
 	bases map[string][]string
 }
 
-var (
-	userInfo = regexp.MustCompile(`(://)[^/\s]*@`)
-	token    = regexp.MustCompile(`(https?://[^\s"']*?)/t/[^/\s"']+`)
-)
-
-// stripCredentials takes passwords and conda tokens out of the URLs in a text.
-func stripCredentials(text string) string {
-	return token.ReplaceAllString(userInfo.ReplaceAllString(text, "$1"), "$1")
-}
-
 // withCredentials puts back into a URL the credentials that the settings hold for it.
 // micromamba applies its own logins and .netrc by itself, but of a token that is
 // written in .condarc it tells only a masked copy.
 func withCredentials(url string, known []string) string {
 	best, longest := url, 0
 	for _, secret := range known {
-		public := stripCredentials(secret)
+		public := provider.StripCredentials(secret)
 		if public != secret && len(public) > longest && strings.HasPrefix(url+"/", public+"/") {
 			best, longest = secret+url[len(public):], len(public)
 		}
@@ -88,7 +77,7 @@ func (p *Provider) askBases(ctx context.Context, job provider.Job, channel strin
 			break
 		}
 		if base, ok := strings.CutSuffix(url, "/noarch"); ok {
-			bases = append(bases, stripCredentials(base))
+			bases = append(bases, provider.StripCredentials(base))
 		}
 	}
 	if len(bases) == 0 {

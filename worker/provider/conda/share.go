@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/worker/provider/cache"
 )
 
 // share makes hard links of the copies in an environment that are still as the store has
@@ -17,29 +18,19 @@ import (
 func (p *Provider) share(lock matrix.Lock, prefix string) error {
 	stored := map[string]string{}
 	for _, pkg := range lock.Packages {
-		content := p.path(packagesDir, digest(pkg), contentDir)
-		if err := eachFile(content, func(name string) error { stored[name] = content + name; return nil }); err != nil {
+		content := p.cache.Content(pkg)
+		if err := cache.EachFile(content, func(name string) error { stored[name] = content + name; return nil }); err != nil {
 			return err
 		}
 	}
 	buffers, draft := make([]byte, 2<<18), filepath.Join(prefix, rand.Text())
-	return eachFile(prefix, func(name string) error {
+	return cache.EachFile(prefix, func(name string) error {
 		// A file that cannot be linked stays a copy.
 		linked := stored[name] != "" && same(stored[name], prefix+name, buffers) && os.Link(stored[name], draft) == nil
 		if linked && os.Rename(draft, prefix+name) != nil {
 			return os.Remove(draft)
 		}
 		return nil
-	})
-}
-
-// eachFile visits plain files by what follows dir in their paths. It follows no links.
-func eachFile(dir string, visit func(name string) error) error {
-	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() {
-			return err
-		}
-		return visit(path[len(dir):])
 	})
 }
 

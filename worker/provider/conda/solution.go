@@ -6,10 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/matrix/version"
 	"github.com/gpumatrix/gpumatrix/worker/framework"
 	"github.com/gpumatrix/gpumatrix/worker/provider"
+	"github.com/gpumatrix/gpumatrix/worker/provider/cache"
 )
 
 // The toolkit is cudatoolkit before CUDA 12. From cuDNN 9.10 on, the library is in libcudnn.
@@ -147,7 +150,7 @@ func (s solution) lock(wanted matrix.Environment, ix *index) (matrix.Lock, error
 	slices.Sort(names)
 	var packages []matrix.Package
 	for _, r := range s.closure(names...) {
-		place := packageURL.FindStringSubmatch(stripCredentials(r.URL))
+		place := packageURL.FindStringSubmatch(provider.StripCredentials(r.URL))
 		if place == nil {
 			return matrix.Lock{}, fmt.Errorf("the index gives no address for %s", r.Name)
 		}
@@ -155,7 +158,7 @@ func (s solution) lock(wanted matrix.Environment, ix *index) (matrix.Lock, error
 		if r.SHA256 == "" {
 			locked.MD5 = r.MD5
 		}
-		if !checksum.MatchString(digest(locked)) {
+		if !checksum.MatchString(cache.Digest(locked)) {
 			return matrix.Lock{}, fmt.Errorf("the index gives no checksum for %s", locked.File)
 		}
 		// By its name, each machine can reach the channel through its own mirror.
@@ -166,5 +169,31 @@ func (s solution) lock(wanted matrix.Environment, ix *index) (matrix.Lock, error
 		}
 		packages = append(packages, locked)
 	}
-	return matrix.NewLock(wanted.Platform, s.resolved(wanted), packages), nil
+	lock := matrix.NewLock(wanted.Platform, s.resolved(wanted), packages)
+	lock.Install = s.install(wanted)
+	return lock, nil
+}
+
+// publicChannels are those whose names mean the same to every reader.
+var publicChannels = []string{"conda-forge", "defaults", "anaconda", "bioconda", "nvidia", "pytorch", "rapidsai"}
+
+// install pins the stack and what the user named, and leaves the rest to the reader's solver.
+func (s solution) install(wanted matrix.Environment) (install matrix.Install) {
+	words := []string{"micromamba", "create", "-n", provider.ReadersEnvironment}
+	for _, channel := range wanted.Channels {
+		words = append(words, "-c", channel)
+		install.Private = install.Private || !slices.Contains(publicChannels, channel)
+	}
+	definition := framework.Define(wanted.Framework)
+	names := slices.Concat([]string{definition.Conda}, definition.CondaCompanions, []string{oldToolkit, newToolkit, oldCuDNN, newCuDNN, matrix.AxisPython})
+	for _, spec := range wanted.Packages {
+		names = append(names, strings.ToLower(specName(spec)))
+	}
+	for i, name := range names {
+		if r, ok := s.find(name); ok && slices.Index(names, name) == i {
+			words = append(words, r.Name+"="+r.Version+"="+r.Build)
+		}
+	}
+	install.Command = shellescape.QuoteCommand(words)
+	return install
 }

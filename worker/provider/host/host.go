@@ -54,14 +54,14 @@ const maxQuestions = 64 * provider.RunsAtOnce
 
 // machine is what was found for one environment.
 type machine struct {
-	python  *python
+	python  *Python
 	toolkit *toolkit
 	// lack is the verdict if the machine does not have the environment.
 	lack error
 }
 
-// python is what survey.py prints.
-type python struct {
+// Python is what a SurveyCommand prints, as JSON.
+type Python struct {
 	Executable string `json:"executable"`
 	Version    string `json:"version"`
 	Prefix     string `json:"prefix"`
@@ -77,6 +77,20 @@ type python struct {
 	ModuleVersion string `json:"module_version"`
 	// Stack maps the framework's and NVIDIA's distributions to their versions.
 	Stack map[string]string `json:"stack"`
+}
+
+// SurveyCommand has a Python describe itself and a framework's module, which may be "".
+func SurveyCommand(python, module string) []string {
+	return []string{python, "-B", "-c", surveyScript, module}
+}
+
+// Versions are its own and, if that is known, the framework's.
+func (p *Python) Versions() matrix.Versions {
+	versions := matrix.Versions{matrix.AxisPython: p.Version}
+	if p.ModuleVersion != "" {
+		versions[matrix.AxisVersion] = p.ModuleVersion
+	}
+	return versions
 }
 
 // New returns the host provider for a Python, or for the one on PATH if that is "".
@@ -96,11 +110,8 @@ func (p *Provider) Resolve(ctx context.Context, job provider.Job, _ string) (mat
 	resolved := matrix.Versions{}
 	var packages []matrix.Package
 	if m.python != nil {
-		resolved[matrix.AxisPython] = m.python.Version
+		resolved = m.python.Versions()
 		packages = append(packages, matrix.Package{Name: "python", Version: m.python.Version})
-		if m.python.ModuleVersion != "" {
-			resolved[matrix.AxisVersion] = m.python.ModuleVersion
-		}
 		for name, v := range m.python.Stack {
 			packages = append(packages, matrix.Package{Name: name, Version: v})
 		}
@@ -163,7 +174,7 @@ func (p *Provider) look(ctx context.Context, job provider.Job) (*machine, error)
 	switch m.python, err = p.findPython(ctx, job); {
 	case err != nil:
 	case wanted.Framework != "":
-		err = checkFramework(wanted, m.python)
+		err = CheckFramework(wanted, m.python)
 	default:
 		m.toolkit, err = p.findToolkit(ctx, wanted)
 	}
@@ -174,7 +185,8 @@ func (p *Provider) look(ctx context.Context, job provider.Job) (*machine, error)
 	return &m, err
 }
 
-func checkFramework(wanted matrix.Environment, found *python) error {
+// CheckFramework returns a *provider.Verdict unless a Python, which may be nil, has an environment's framework.
+func CheckFramework(wanted matrix.Environment, found *Python) error {
 	if found == nil || found.ModuleFolder == "" {
 		return provider.Unavailable(matrix.CauseNoBuild, "%s is not installed for the Python on PATH", wanted.Framework)
 	}
@@ -185,9 +197,9 @@ func checkFramework(wanted matrix.Environment, found *python) error {
 }
 
 // findPython returns nil if there is none, and the environment names none.
-func (p *Provider) findPython(ctx context.Context, job provider.Job) (*python, error) {
+func (p *Provider) findPython(ctx context.Context, job provider.Job) (*Python, error) {
 	pin := job.Environment.Python
-	var other *python
+	var other *Python
 	names := []string{"python3", "python", "python" + version.Truncate(pin, 2)}
 	if p.python != "" {
 		names = []string{p.python}
@@ -199,13 +211,13 @@ func (p *Provider) findPython(ctx context.Context, job provider.Job) (*python, e
 		}
 		var output process.Output
 		exit, err := p.runner.Run(ctx, process.Command{
-			Args: []string{path, "-B", "-c", surveyScript, framework.Define(job.Environment.Framework).Module},
+			Args: SurveyCommand(path, framework.Define(job.Environment.Framework).Module),
 			Env:  os.Environ(), Stdout: &output, Stderr: job.Log,
 		})
 		if err != nil {
 			return nil, err
 		}
-		found := new(python)
+		found := new(Python)
 		if !exit.OK() || json.Unmarshal([]byte(output.LastLine()), found) != nil {
 			if name == names[0] && job.Environment.Framework != "" {
 				return nil, fmt.Errorf("%s is %w: it %s", name, ErrNotPython, exit)

@@ -1,4 +1,4 @@
-package conda
+package cache
 
 import (
 	"io/fs"
@@ -15,12 +15,12 @@ type glance struct {
 
 // Held lists the IDs of at most limit environments that are ready, most recently used
 // first. It reads only the manifests that have changed since the last call.
-func (p *Provider) Held(limit int) (ids []string) {
-	p.heldMu.Lock()
-	defer p.heldMu.Unlock()
-	entries, _ := os.ReadDir(p.path(envsDir)) // A cache that is not there holds nothing.
-	before := p.glances
-	p.glances = make(map[string]glance, len(before))
+func (c *Cache) Held(limit int) (ids []string) {
+	c.heldMu.Lock()
+	defer c.heldMu.Unlock()
+	entries, _ := os.ReadDir(c.Path(envsDir)) // A cache that is not there holds nothing.
+	before := c.glances
+	c.glances = make(map[string]glance, len(before))
 	for _, entry := range entries {
 		id, ok := strings.CutSuffix(entry.Name(), ".json")
 		if !ok {
@@ -32,13 +32,13 @@ func (p *Provider) Held(limit int) (ids []string) {
 		}
 		g := before[id]
 		if g.info == nil || g.info.Size() != info.Size() || !g.info.ModTime().Equal(info.ModTime()) {
-			m, _ := readJSON[manifest](p.manifestPath(id)) // One that is half written is not ready.
+			m, _ := readJSON[manifest](c.manifestPath(id)) // One that is half written is not ready.
 			g = glance{info, m.Ready}
 		}
-		if p.glances[id] = g; g.ready {
+		if c.glances[id] = g; g.ready {
 			ids = append(ids, id)
 		}
 	}
-	slices.SortFunc(ids, func(a, b string) int { return p.glances[b].info.ModTime().Compare(p.glances[a].info.ModTime()) })
+	slices.SortFunc(ids, func(a, b string) int { return c.glances[b].info.ModTime().Compare(c.glances[a].info.ModTime()) })
 	return ids[:min(len(ids), limit)]
 }

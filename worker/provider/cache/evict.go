@@ -1,4 +1,4 @@
-package conda
+package cache
 
 import (
 	"context"
@@ -35,39 +35,39 @@ type manifest struct {
 	used time.Time
 }
 
-func newManifest(lock matrix.Lock) manifest {
-	m := manifest{ID: lock.ID, Packages: map[string]int64{}}
-	for _, pkg := range lock.Packages {
-		m.Packages[digest(pkg)] = pkg.Size
+func newManifest(id string, packages []matrix.Package) manifest {
+	m := manifest{ID: id, Packages: map[string]int64{}}
+	for _, pkg := range packages {
+		m.Packages[Digest(pkg)] = pkg.Size
 	}
 	return m
 }
 
-func (p *Provider) manifestPath(id string) string { return p.path(envsDir, id+".json") }
+func (c *Cache) manifestPath(id string) string { return c.Path(envsDir, id+".json") }
 
 // useLock is held shared by whoever makes or uses an environment.
 func useLock(id string) string { return "use-" + id }
 
-func (p *Provider) touch(id string) error {
-	return os.Chtimes(p.manifestPath(id), time.Now(), time.Now())
+func (c *Cache) touch(id string) error {
+	return os.Chtimes(c.manifestPath(id), time.Now(), time.Now())
 }
 
 // admit records an environment that is in use, and makes room for it.
-func (p *Provider) admit(ctx context.Context, m manifest) error {
-	return p.withCache(ctx, func() error { return writeJSON(p.manifestPath(m.ID), m) })
+func (c *Cache) admit(ctx context.Context, m manifest) error {
+	return c.withCache(ctx, func() error { return writeJSON(c.manifestPath(m.ID), m) })
 }
 
 // Trim brings the cache within its limit, which environments in use may have kept it above.
-func (p *Provider) Trim(ctx context.Context) error {
-	if _, err := os.Stat(p.path(locksDir)); errors.Is(err, fs.ErrNotExist) {
+func (c *Cache) Trim(ctx context.Context) error {
+	if _, err := os.Stat(c.Path(locksDir)); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	return p.withCache(ctx, func() error { return nil })
+	return c.withCache(ctx, func() error { return nil })
 }
 
 // withCache makes a change to the manifests, and then evicts.
-func (p *Provider) withCache(ctx context.Context, change func() error) error {
-	lock, err := p.lock(ctx, "cache", filelock.Exclusive)
+func (c *Cache) withCache(ctx context.Context, change func() error) error {
+	lock, err := c.Lock(ctx, "cache", filelock.Exclusive)
 	if err != nil {
 		return err
 	}
@@ -75,14 +75,14 @@ func (p *Provider) withCache(ctx context.Context, change func() error) error {
 	if err := change(); err != nil {
 		return err
 	}
-	if err := p.evict(); err != nil {
+	if err := c.evict(); err != nil {
 		return fmt.Errorf("keep the cache within its limit: %w", err)
 	}
 	return nil
 }
 
-func (p *Provider) evict() error {
-	kept, err := p.manifests()
+func (c *Cache) evict() error {
+	kept, err := c.manifests()
 	if err != nil {
 		return err
 	}
@@ -91,14 +91,14 @@ func (p *Provider) evict() error {
 		for digest, archive := range m.Packages {
 			if _, ok := sizes[digest]; !ok {
 				sizes[digest] = archive * unpackedRatio
-				if r, err := p.receipt(digest); err == nil {
+				if r, err := c.receipt(digest); err == nil {
 					sizes[digest] = r.Size.Bytes
 				}
 			}
 		}
 	}
-	for i := 0; i < len(kept) && usage(kept, sizes) > p.config.Limit; {
-		switch err := p.removeUnused(kept[i].ID); {
+	for i := 0; i < len(kept) && usage(kept, sizes) > c.limit; {
+		switch err := c.removeUnused(kept[i].ID); {
 		case errors.Is(err, filelock.ErrBusy):
 			i++
 		case err != nil:
@@ -108,10 +108,10 @@ func (p *Provider) evict() error {
 		}
 	}
 
-	stored, err := os.ReadDir(p.path(packagesDir))
+	stored, err := os.ReadDir(c.Path(packagesDir))
 	for _, entry := range stored {
 		if !slices.ContainsFunc(kept, func(m manifest) bool { _, ok := m.Packages[entry.Name()]; return ok }) {
-			err = errors.Join(err, p.removePackage(entry.Name()))
+			err = errors.Join(err, c.removePackage(entry.Name()))
 		}
 	}
 	return err
@@ -133,16 +133,16 @@ func usage(manifests []manifest, sizes map[string]int64) (bytes int64) {
 
 // manifests lists the environments, least recently used first. It removes what a
 // crash left of one with no manifest.
-func (p *Provider) manifests() (manifests []manifest, err error) {
-	entries, err := os.ReadDir(p.path(envsDir))
+func (c *Cache) manifests() (manifests []manifest, err error) {
+	entries, err := os.ReadDir(c.Path(envsDir))
 	if err != nil {
 		return nil, err
 	}
 	for _, entry := range entries {
 		id := strings.TrimSuffix(entry.Name(), ".json")
-		m, err := readJSON[manifest](p.manifestPath(id))
+		m, err := readJSON[manifest](c.manifestPath(id))
 		if err != nil {
-			if err := p.removeUnused(id); err != nil && !errors.Is(err, filelock.ErrBusy) {
+			if err := c.removeUnused(id); err != nil && !errors.Is(err, filelock.ErrBusy) {
 				return nil, err
 			}
 		} else if info, err := entry.Info(); err == nil && !entry.IsDir() {
@@ -155,16 +155,16 @@ func (p *Provider) manifests() (manifests []manifest, err error) {
 }
 
 // removeUnused returns filelock.ErrBusy for an environment that is in use.
-func (p *Provider) removeUnused(id string) error {
-	lock, err := filelock.Try(p.path(locksDir, useLock(id)), filelock.Exclusive)
+func (c *Cache) removeUnused(id string) error {
+	lock, err := c.TryLock(useLock(id))
 	if err != nil {
 		return err
 	}
 	defer lock.Release()
-	p.verified.Delete(id)
+	c.verified.Delete(id)
 	// The manifest goes first, so that half an environment is never taken for a whole one.
-	if err := os.RemoveAll(p.manifestPath(id)); err != nil {
+	if err := os.RemoveAll(c.manifestPath(id)); err != nil {
 		return err
 	}
-	return folder.Remove(p.path(envsDir, id))
+	return folder.Remove(c.Path(envsDir, id))
 }

@@ -1,0 +1,137 @@
+package matrix
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/gpumatrix/gpumatrix/matrix/yamlfile"
+)
+
+// DefaultChannel is the conda channel of a matrix that names none.
+const DefaultChannel = "conda-forge"
+
+var (
+	requirement = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*(\[[\w., -]*\])? *((===?|[<>]=?|[!~]=) *\w[\w.*+!-]* *(, *|$))*$`)
+	// A host must have a dot or be localhost. Podman would read dir:1/x as a folder.
+	imageName    = regexp.MustCompile(`^((localhost|[a-z0-9][a-z0-9-]*(\.[a-z0-9-]+)+)(:\d+)?/)?[a-z0-9][a-z0-9._-]*(/[a-z0-9][a-z0-9._-]*)*(:\w[\w.-]{0,127})?(@sha256:[0-9a-f]{64})?$`)
+	indexAddress = regexp.MustCompile(`^((https?|file)://\S+$|[./])`)
+)
+
+// IsRequirement reports whether a text names a package of an index for pip, and no URL, path or option.
+func IsRequirement(text string) bool { return requirement.MatchString(text) }
+
+// IsImage reports whether a text names an image, and nothing else that an engine could take it for.
+func IsImage(text string) bool { return imageName.MatchString(text) }
+
+func (p *parser) readProvider(e yamlfile.Entry) {
+	p.providerLine = e.Line
+	p.Into(&p.matrix.Recipe.Provider, yamlfile.OneOf("provider", ProviderConda, ProviderPip, ProviderContainer, ProviderHost))(e)
+}
+
+func (p *parser) readRecipe() {
+	recipe, check := &p.matrix.Recipe, checkChannel
+	switch recipe.Provider {
+	case ProviderConda:
+		recipe.Channels = []string{DefaultChannel}
+	case ProviderPip:
+		check = checkIndex
+	}
+	if p.channels != nil {
+		recipe.Channels = p.Words(*p.channels, check)
+	}
+	if p.packages != nil && len(yamlfile.Items(p.packages.Value)) > 0 {
+		recipe.Packages = p.Words(*p.packages, p.checkTemplate)
+	}
+	if (recipe.Provider == ProviderHost || recipe.Provider == ProviderContainer) && len(recipe.Channels)+len(recipe.Packages) > 0 {
+		e := p.packages
+		if len(recipe.Packages) == 0 {
+			e = p.channels
+		}
+		p.Add(e.Line, "the "+recipe.Provider+" provider installs nothing, so it takes no "+e.Key, "remove the key, or use `provider: conda`")
+	}
+	switch inContainer := recipe.Provider == ProviderContainer; {
+	case inContainer && p.image == nil:
+		p.Add(p.providerLine, "the container provider needs an image", "add one, as in `image: pytorch/pytorch:${version}-cuda${cuda}-cudnn9-runtime`")
+	case inContainer:
+		p.Into(&recipe.Image, p.checkPlaceholders)(*p.image)
+	case p.image != nil:
+		p.Add(p.image.Line, "only the container provider takes an image", "remove the key, or use `provider: container`")
+	}
+}
+
+func checkIndex(text string) (string, *yamlfile.Mistake) {
+	index, wrong := checkChannel(text)
+	switch {
+	case wrong != nil:
+		wrong.Mend = strings.Replace(wrong.Mend, "conda settings", "uv or pip settings", 1)
+	case !indexAddress.MatchString(index):
+		return "", yamlfile.Wrong(yamlfile.Quote(text)+" is not an index for pip", "write its URL, or a path that starts with / or .")
+	}
+	return index, wrong
+}
+
+func (p *parser) checkPlaceholders(text string) (string, *yamlfile.Mistake) {
+	for _, match := range placeholder.FindAllStringSubmatch(text, -1) {
+		axis := match[1]
+		if !slices.Contains(p.axisNames(), axis) {
+			return "", yamlfile.Wrong(yamlfile.Quote(match[0])+" names no axis", yamlfile.Suggest(axis, p.axisNames()))
+		}
+		if !slices.ContainsFunc(p.matrix.products(), func(pr product) bool { return pr.has(axis) }) {
+			return "", yamlfile.Wrong(yamlfile.Quote(match[0])+" names an axis that no cell has", "give "+axis+" values, or remove the placeholder")
+		}
+	}
+	if strings.Contains(placeholder.ReplaceAllString(text, ""), "$") {
+		return "", yamlfile.Wrong(yamlfile.Quote(text)+" has a $ that is no placeholder", "write an axis as ${name}")
+	}
+	return text, nil
+}
+
+func (p *parser) checkTemplate(text string) (string, *yamlfile.Mistake) {
+	if _, wrong := p.checkPlaceholders(text); wrong != nil {
+		return "", wrong
+	}
+	// A value that stands for the package's name must be one, and not an option.
+	if match := placeholder.FindStringSubmatch(text); match != nil && strings.HasPrefix(text, match[0]) {
+		for _, pr := range p.matrix.products() {
+			for _, value := range pr.axes[match[1]] {
+				if _, wrong := checkPackage(value); wrong != nil {
+					return "", wrong
+				}
+			}
+		}
+	}
+	return checkPackage(text)
+}
+
+// checkFilledRecipe checks the image and pip's packages as the cells' own values make them. It tells of the first that is wrong.
+func (p *parser) checkFilledRecipe(cells []Cell) {
+	recipe, checked := p.matrix.Recipe, map[string]bool{}
+	unfit := func(text string, fits func(string) bool) bool {
+		if checked[text] {
+			return false
+		}
+		checked[text] = true
+		return !fits(text)
+	}
+	if recipe.Provider != ProviderPip {
+		recipe.Packages = nil
+	}
+	for _, cell := range cells {
+		if recipe.Image != "" {
+			if image, complete := fill(recipe.Image, cell.Axes); !complete {
+				p.Add(p.image.Line, "the image names an axis that "+cell.ID+" lacks", "exclude that cell, or give it a matrix of its own")
+				return
+			} else if unfit(image, IsImage) {
+				p.Add(p.image.Line, "the image of "+cell.ID+" has no valid name", "write [registry/]name[:tag], with the name in lower case and no credentials")
+				return
+			}
+		}
+		for _, template := range recipe.Packages {
+			if spec, complete := fill(template, cell.Axes); complete && unfit(spec, IsRequirement) {
+				p.Add(p.packages.Line, yamlfile.Quote(spec)+" is not a requirement for pip", `write a name, and perhaps extras and versions: "numpy==1.26.*"`)
+				return
+			}
+		}
+	}
+}

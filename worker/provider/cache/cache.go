@@ -1,0 +1,148 @@
+// Package cache keeps the packages and environments of the providers that install, under one limit.
+//
+// Each package is fetched once, and an environment is used only when whole. Several processes
+// may share one cache, and any may be killed at any moment. It trusts its callers to have
+// checked a lock's ID and digests, which become file names. It is safe for concurrent use.
+package cache
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/gpumatrix/gpumatrix/internal/filelock"
+	"github.com/gpumatrix/gpumatrix/internal/folder"
+	"github.com/gpumatrix/gpumatrix/matrix"
+)
+
+const (
+	packagesDir = "packages"
+	envsDir     = "envs"
+	locksDir    = "locks"
+)
+
+// Cache is a folder of packages, and of environments made of hard links to them.
+type Cache struct {
+	dir string
+	// limit is the bytes of packages and environments past which unused ones are evicted.
+	limit int64
+
+	heldMu  sync.Mutex // guards glances
+	glances map[string]glance
+
+	// verified holds the IDs of the environments that this process has found whole.
+	verified sync.Map
+}
+
+// New touches nothing. MakeFolders must come before any other use but Held and Trim.
+func New(dir string, limit int64) *Cache { return &Cache{dir: dir, limit: limit} }
+
+// Path is that of something in the cache.
+func (c *Cache) Path(parts ...string) string {
+	return filepath.Join(append([]string{c.dir}, parts...)...)
+}
+
+// MakeFolders makes the cache's own, and those that a provider names.
+func (c *Cache) MakeFolders(more ...string) error {
+	for _, dir := range append(more, packagesDir, envsDir, locksDir) {
+		if err := os.MkdirAll(c.Path(dir), 0o700); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Lock waits for a lock that all who share the cache know by a name.
+func (c *Cache) Lock(ctx context.Context, name string, mode filelock.Mode) (*filelock.Lock, error) {
+	return filelock.Wait(ctx, c.Path(locksDir, name), mode)
+}
+
+// TryLock takes such a lock for itself alone, or returns filelock.ErrBusy.
+func (c *Cache) TryLock(name string) (*filelock.Lock, error) {
+	return filelock.Try(c.Path(locksDir, name), filelock.Exclusive)
+}
+
+// Prefix is the folder of the environment of an ID.
+func (c *Cache) Prefix(id string) string { return c.Path(envsDir, id) }
+
+// Environment is one that is whole, and that stays until InUse is released.
+type Environment struct {
+	Prefix string
+	// Refused is a sign that the sandbox refused its install scripts something.
+	Refused string
+	InUse   *filelock.Lock
+}
+
+// Build makes an environment at a path that does not exist yet. Any process that it starts must hold building.
+type Build func(prefix string, building *filelock.Lock) (refused string, err error)
+
+// Use returns the environment of an ID, which it builds unless it is cached. Its packages stay as long as it does.
+func (c *Cache) Use(ctx context.Context, id string, packages []matrix.Package, build Build) (e Environment, err error) {
+	e.Prefix = c.Prefix(id)
+	if e.InUse, err = c.Lock(ctx, useLock(id), filelock.Shared); err != nil {
+		return e, err
+	}
+	if e.Refused, err = c.install(ctx, newManifest(id, packages), e.Prefix, build); err != nil {
+		e.InUse.Release()
+	}
+	return e, err
+}
+
+func (c *Cache) install(ctx context.Context, m manifest, prefix string, build Build) (refused string, err error) {
+	building, err := c.Lock(ctx, "build-"+m.ID, filelock.Exclusive)
+	if err != nil {
+		return "", err
+	}
+	defer building.Release()
+	if made, err := readJSON[manifest](c.manifestPath(m.ID)); err == nil && c.ready(made) {
+		return made.Refused, c.touch(m.ID)
+	}
+
+	if err := errors.Join(c.admit(ctx, m), folder.Remove(prefix)); err != nil {
+		return "", err
+	}
+	if m.Refused, err = build(prefix, building); err != nil {
+		return "", err
+	}
+	if m.Size, m.OwnBytes, err = folder.Measure(prefix); err != nil {
+		return "", err
+	}
+	m.Ready = true
+	if err := c.admit(ctx, m); err != nil {
+		return "", err
+	}
+	c.verified.Store(m.ID, true)
+	return m.Refused, nil
+}
+
+// ready measures an environment once in each process, since a power cut or a
+// cleaner of old files can spoil one that was whole.
+func (c *Cache) ready(m manifest) bool {
+	if _, ok := c.verified.Load(m.ID); ok || !m.Ready {
+		return m.Ready
+	}
+	if size, _, err := folder.Measure(c.Prefix(m.ID)); err != nil || size != m.Size {
+		return false
+	}
+	c.verified.Store(m.ID, true)
+	return true
+}
+
+func readJSON[T any](path string) (value T, err error) {
+	data, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(data, &value)
+	}
+	return value, err
+}
+
+func writeJSON(path string, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o600)
+}

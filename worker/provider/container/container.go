@@ -1,0 +1,149 @@
+// Package container is the provider that tests an image, on Docker or Podman.
+//
+// A cell gets one container, in which each step is a start of its own. The container has no
+// capabilities, nothing of the worker's environment, the cell's own folders, and at most one GPU.
+// Of what a matrix or an image says, only the image's checked name reaches the engine's command line.
+// The package trusts the engine, its settings, and NVIDIA's container toolkit.
+package container
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/matrix/version"
+	"github.com/gpumatrix/gpumatrix/worker/framework"
+	"github.com/gpumatrix/gpumatrix/worker/process"
+	"github.com/gpumatrix/gpumatrix/worker/provider"
+	"github.com/gpumatrix/gpumatrix/worker/provider/host"
+)
+
+const (
+	mostHeld = 64
+	// defaultPath is what engines give an image that sets none.
+	defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+)
+
+// Provider is the container provider.
+type Provider struct {
+	engine engine
+	// area is the worker's own folder. Those of the workers that share its cache lie beside it for as long as they live.
+	area string
+	held *lru.Cache[string, bool]
+
+	mu   sync.Mutex // guards user
+	user string
+}
+
+// New returns the container provider for an engine that FindEngine named. It touches nothing until it is used.
+func New(name, area string) *Provider {
+	return &Provider{engine: engine(name), area: area, held: provider.NewMemory[string, bool](mostHeld)}
+}
+
+// Held lists the IDs of the locks whose images this process has lately used.
+func (p *Provider) Held() []string { return p.held.Keys() }
+
+// Latest is whatever the image has, so nothing needs to be fixed.
+func (p *Provider) Latest(context.Context, provider.Job) (string, error) { return "", nil }
+
+// Open pulls the image unless the engine has it. Every installation is private.
+func (p *Provider) Open(ctx context.Context, job provider.Job, lock matrix.Lock, _ bool) (_ *provider.Installation, err error) {
+	reference, err := checkLock(lock)
+	if err != nil {
+		return nil, fmt.Errorf("the lock is unfit for use: %w", err)
+	}
+	user, err := p.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found, err := p.engine.inspect(ctx, reference)
+	if err != nil && !isLocal(lock.Packages[0].Name) {
+		job.Progress("pulling "+job.Environment.Image, 0, 0)
+		if _, err = p.engine.ask(ctx, "pull", "--quiet", "--", reference); err == nil {
+			found, err = p.engine.inspect(ctx, reference)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.held.Add(lock.ID, true)
+
+	b, err := p.create(ctx, job, found.ID, user)
+	if err != nil {
+		return nil, err
+	}
+	// The worker's paths and locale mean nothing there.
+	in := provider.NewInstallation(process.Variables{"HOME": b.home(), "TMPDIR": b.temporary(), "PATH": defaultPath})
+	for _, name := range append([]string{"TZ"}, proxies...) {
+		if value, ok := job.Variables[name]; ok {
+			in.Variables[name] = value
+		}
+	}
+	if path := process.ParseVariables(found.Config.Env)["PATH"]; path != "" {
+		in.Variables["PATH"] = path
+	}
+	in.Variables.Prepend("PATH", b.home()+"/.local/bin") // Where pip installs for a user who is not root.
+	in.Container, in.Shared, in.Release = b, b.shared(), b.remove
+	if err := findPython(ctx, job, in); err != nil {
+		b.remove()
+		return nil, err
+	}
+	return in, nil
+}
+
+// begin returns the user that containers run as: the one whose files are the worker's, so that
+// it can write in the cell's folders with no capability, and the worker can remove what it writes.
+func (p *Provider) begin(ctx context.Context) (string, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.user != "" {
+		return p.user, nil
+	}
+	rootless, err := p.engine.rootless(ctx)
+	if err == nil {
+		err = p.sweep(ctx)
+	}
+	if err != nil {
+		return "", err
+	}
+	if p.user = fmt.Sprintf("%d:%d", os.Getuid(), os.Getgid()); rootless {
+		p.user = "0:0"
+	}
+	return p.user, nil
+}
+
+// findPython returns a *provider.Verdict if the image lacks the environment's Python or framework.
+func findPython(ctx context.Context, job provider.Job, in *provider.Installation) error {
+	wanted := job.Environment
+	if wanted.Framework == "" && wanted.Python == "" {
+		return nil
+	}
+	var output process.Output
+	exit, err := in.Container.Run(ctx, process.Command{
+		Args: host.SurveyCommand("python3", framework.Define(wanted.Framework).Module), Env: in.Variables.List(), Dir: "/", Stdout: &output,
+	})
+	var found host.Python
+	switch {
+	case errors.Is(err, errNoProgram):
+		return provider.Unavailable(matrix.CauseNoBuild, "the image has no python3 on its PATH")
+	case err != nil:
+		return err
+	case !exit.OK() || !slices.ContainsFunc(strings.Split(string(output.Bytes()), "\n"), func(line string) bool { return json.Unmarshal([]byte(line), &found) == nil }):
+		return fmt.Errorf("the image's python3 is %w: it %s: %s", host.ErrNotPython, exit, output.LastLine())
+	case wanted.Python != "" && !version.Matches(wanted.Python, found.Version):
+		return provider.Unavailable(matrix.CauseVersionMismatch, "the cell asks for Python %s, but the image has %s", wanted.Python, found.Version)
+	}
+	in.Python, in.Found = found.Executable, found.Versions()
+	if wanted.Framework == "" {
+		return nil
+	}
+	return host.CheckFramework(wanted, &found)
+}

@@ -1,0 +1,220 @@
+package container
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gpumatrix/gpumatrix/internal/testbed"
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/worker/process"
+	"github.com/gpumatrix/gpumatrix/worker/provider"
+)
+
+type rig struct {
+	*Provider
+	t        *testing.T
+	standIn  testbed.Engine
+	registry *testbed.Registry
+}
+
+func newRig(t *testing.T, program string) *rig {
+	bin := t.TempDir()
+	r := &rig{Provider: New(program, t.TempDir()), t: t, standIn: testbed.NewEngine(t, bin, program), registry: testbed.NewRegistry(t)}
+	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+	t.Setenv("DOCKER_CONFIG", bin)
+	r.registry.Push("a:1", testbed.Image{Variables: []string{"CUDA_VERSION=12.4.1"}})
+	return r
+}
+
+func (r *rig) job(image string) provider.Job {
+	if !isLocal(image) {
+		image = r.registry.Host() + "/" + image
+	}
+	return provider.Job{
+		Environment: matrix.Environment{Recipe: matrix.Recipe{Image: image}, Platform: matrix.OwnPlatform()},
+		Scratch:     r.t.TempDir(), Log: io.Discard, Progress: func(string, int64, int64) {},
+	}
+}
+
+// outcome is a lock's command, or the verdict that took its place.
+func (r *rig) outcome(job provider.Job) string {
+	lock, err := r.Resolve(r.t.Context(), job, "")
+	if verdict := new(provider.Verdict); errors.As(err, &verdict) {
+		return fmt.Sprint(verdict.Verdict, " ", verdict.Cause)
+	} else if err != nil {
+		return "error: " + err.Error()
+	}
+	return lock.Install.Command
+}
+
+func (r *rig) open(job provider.Job) *provider.Installation {
+	r.t.Helper()
+	lock, err := r.Resolve(r.t.Context(), job, "")
+	testbed.Must(r.t, err)
+	in, err := r.Open(r.t.Context(), job, lock, true)
+	testbed.Must(r.t, err)
+	r.t.Cleanup(in.Release)
+	return in
+}
+
+func (r *rig) lastCall(verb string) (found string) {
+	for _, call := range r.standIn.Calls() {
+		if strings.HasPrefix(call, verb) {
+			found = call
+		}
+	}
+	return found
+}
+
+func TestOnlyARegistrysOwnWordMakesAnImageUnavailable(t *testing.T) {
+	r := newRig(t, docker)
+	forArm := r.registry.Push("list:1", testbed.Image{Architecture: "arm64"}, testbed.Image{Architecture: "amd64"})
+	r.registry.Push("list:2", testbed.Image{Architecture: "s390x"}, testbed.Image{Architecture: "riscv64"})
+	r.registry.Push("lone:1", testbed.Image{Architecture: "s390x"})
+	onArm := r.job("list:1")
+	onArm.Environment.Platform = matrix.LinuxARM64
+	testbed.Contains(t, r.outcome(onArm), "/list:1@"+forArm)
+	for _, image := range []string{"a:2", "b:1", "list:2", "lone:1", "localhost/a"} {
+		testbed.Contains(t, r.outcome(r.job(image)), "unavailable no-build")
+	}
+	for _, path := range []string{"/manifests/", "/blobs/"} {
+		for _, status := range []int{http.StatusNotFound, http.StatusUnauthorized, http.StatusTooManyRequests} {
+			r.registry.Refuse(path, status)
+			testbed.Contains(t, r.outcome(r.job("a:1")), "error: look up")
+		}
+	}
+}
+
+func TestWithNoFrameworkTheImageMustRecordTheCellsCUDA(t *testing.T) {
+	r := newRig(t, docker)
+	for pins, want := range map[[2]string]string{{"12", ""}: "docker run", {"12.6", ""}: "unavailable cuda-version-mismatch", {"12.4", "9"}: "unavailable no-proof"} {
+		job := r.job("a:1")
+		job.Environment.CUDA, job.Environment.CuDNN = pins[0], pins[1]
+		testbed.Contains(t, r.outcome(job), want)
+	}
+}
+
+func TestAContainerGetsItsOwnFoldersAndOneGPU(t *testing.T) {
+	for program, option := range map[string]string{docker: " --gpus device=GPU-1 ", podman: " --device nvidia.com/gpu=GPU-1 "} {
+		r := newRig(t, program)
+		job := r.job("a:1")
+		r.open(job)
+		if call := r.lastCall("create"); strings.Contains(call, "--gpus") || strings.Contains(call, "--device") || !strings.Contains(call, "NVIDIA_VISIBLE_DEVICES=void") {
+			t.Errorf("a cell for the CPU gets: %s", call)
+		}
+		job.GPU, job.Source, job.Probes = "GPU-1", job.Scratch+"/src", t.TempDir()
+		r.open(job)
+		call := r.lastCall("create")
+		testbed.Contains(t, call, option, " --cap-drop ALL ", " --security-opt no-new-privileges ", " --env HTTPS_PROXY= ", job.Probes+":ro,", job.Source+":rw,", " -- sha256:")
+		for _, mount := range regexp.MustCompile(`--volume ([^:]+)`).FindAllStringSubmatch(call, -1) {
+			if mount[1] != job.Probes && !strings.HasPrefix(mount[1], job.Scratch+"/") {
+				t.Errorf("%s is mounted", mount[1])
+			}
+		}
+	}
+}
+
+func TestVariablesReachTheCommandAndNeverTheEngine(t *testing.T) {
+	r := newRig(t, docker)
+	in := r.open(r.job("a:1"))
+	var output process.Output
+	command := process.Command{Args: []string{"sh", "-c", `echo "$LD_ODD" >&2; exit 125`}, Env: []string{"LD_ODD=it's\n$(odd)"}, Dir: "/", Stdout: &output}
+	if exit, err := in.Container.Run(t.Context(), command); exit.Code != 125 || err != nil || string(output.Bytes()) != "it's\n$(odd)\n" {
+		t.Errorf("it %s, with %v and %q", exit, err, output.Bytes())
+	}
+	if slices.ContainsFunc(r.standIn.Calls(), func(call string) bool { return strings.Contains(call, "LD_ODD") }) {
+		t.Error("the engine was given the variable")
+	}
+	command.Args = []string{"absent"}
+	if _, err := in.Container.Run(t.Context(), command); !errors.Is(err, errNoProgram) {
+		t.Errorf("a program that the image lacks gives %v", err)
+	}
+}
+
+func TestALockKeepsItsImageWhenTheTagMoves(t *testing.T) {
+	r := newRig(t, podman)
+	job := r.job("a:1")
+	lock, err := r.Resolve(t.Context(), job, "")
+	testbed.Must(t, err)
+	r.registry.Push("a:1", testbed.Image{})
+	in, err := r.Open(t.Context(), job, lock, false)
+	testbed.Must(t, err)
+	in.Release()
+	pulled := lock.Packages[0].Name + "@sha256:" + lock.Packages[0].SHA256
+	if r.lastCall("pull") != "pull --quiet -- "+pulled || !slices.Equal(r.Held(), []string{lock.ID}) || len(r.standIn.Containers()) > 0 {
+		t.Errorf("after %q it holds %q", r.standIn.Calls(), r.Held())
+	}
+
+	testbed.Output(t, "", podman, "tag", pulled, "localhost/mine:latest")
+	r.registry.Refuse("/", http.StatusForbidden)
+	r.open(r.job("localhost/mine"))
+
+	for _, name := range []string{"--privileged", "dir:1/x", "a b"} {
+		lock.Packages[0].Name = name
+		if _, err := r.Open(t.Context(), job, matrix.NewLock(lock.Platform, nil, lock.Packages), false); err == nil || !strings.Contains(err.Error(), "unfit") {
+			t.Errorf("%s gives %v", name, err)
+		}
+	}
+}
+
+func TestAPrivateRegistryIsReachedWithTheMachinesLogin(t *testing.T) {
+	r := newRig(t, docker)
+	r.registry.Intercept(func(w http.ResponseWriter, request *http.Request) bool {
+		_, password, _ := request.BasicAuth()
+		if password != "s3cret" {
+			w.Header().Set("WWW-Authenticate", "Basic")
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		return password != "s3cret"
+	})
+	testbed.Contains(t, r.outcome(r.job("a:1")), "error: ", "401")
+	testbed.Write(t, os.Getenv("DOCKER_CONFIG")+"/config.json",
+		fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, r.registry.Host(), base64.StdEncoding.EncodeToString([]byte("me:s3cret"))))
+	r.open(r.job("a:1"))
+}
+
+func TestTheContainersOfADeadWorkerAreRemovedAndALiveOnesStay(t *testing.T) {
+	r := newRig(t, docker)
+	cache := t.TempDir()
+	for _, area := range []string{"live", "dead", "next"} {
+		if area == "next" {
+			testbed.Must(t, os.Remove(cache+"/dead"))
+		}
+		testbed.Must(t, os.Mkdir(cache+"/"+area, 0o700))
+		r.Provider = New(docker, cache+"/"+area)
+		r.open(r.job("a:1"))
+	}
+	if left := strings.Join(r.standIn.Containers(), " "); !regexp.MustCompile(`^gpumatrix-live-\w+ gpumatrix-next-\w+$`).MatchString(left) {
+		t.Errorf("%s are left", left)
+	}
+}
+
+func TestAnEngineIsFoundWithoutBeingAsked(t *testing.T) {
+	bin := t.TempDir()
+	t.Setenv("PATH", bin)
+	t.Setenv("DOCKER_HOST", "unix://"+bin+"/absent")
+	finds := func(chosen, want string) {
+		t.Helper()
+		if t.Setenv(engineVariable, chosen); FindEngine() != want {
+			t.Errorf("with %q it finds %q, want %q", chosen, FindEngine(), want)
+		}
+	}
+	finds("", "")
+	first := testbed.NewEngine(t, bin, podman)
+	finds("", podman)
+	second := testbed.NewEngine(t, bin, docker)
+	finds("", docker)
+	finds(podman, podman)
+	finds("none", "")
+	if calls := append(first.Calls(), second.Calls()...); len(calls) > 0 {
+		t.Errorf("it asked %q", calls)
+	}
+}

@@ -1,0 +1,128 @@
+package container
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gpumatrix/gpumatrix/worker/process"
+	"github.com/gpumatrix/gpumatrix/worker/provider"
+)
+
+const (
+	docker, podman = "docker", "podman"
+	// engineVariable names the engine. With any other value, such as none, the machine offers none.
+	engineVariable = "GPUMATRIX_ENGINE"
+	// patience bounds the wait for an engine that should answer at once.
+	patience = time.Minute
+)
+
+var errNoEngine = errors.New("this machine has no container engine: install Docker or Podman, or set " + engineVariable)
+
+// FindEngine names the machine's engine, or is "". It starts and connects to nothing, since most runs need none.
+func FindEngine() string {
+	candidates := []string{podman}
+	if chosen := os.Getenv(engineVariable); chosen != "" {
+		candidates = []string{chosen}
+	} else if hasDockerDaemon() {
+		candidates = []string{docker, podman}
+	}
+	for _, name := range candidates {
+		if _, err := exec.LookPath(name); err == nil && (name == docker || name == podman) {
+			return name
+		}
+	}
+	return ""
+}
+
+// hasDockerDaemon tells a machine with Docker from one with its client alone.
+func hasDockerDaemon() bool {
+	sockets := []string{"/var/run/docker.sock", os.Getenv("XDG_RUNTIME_DIR") + "/docker.sock"}
+	return os.Getenv("DOCKER_HOST") != "" || slices.ContainsFunc(sockets, func(path string) bool { return unix.Access(path, unix.W_OK) == nil })
+}
+
+// engine is the name of its program.
+type engine string
+
+// command has no supervisor, which would kill the helpers that Podman leaves running for its containers.
+func (e engine) command(ctx context.Context, args ...string) *exec.Cmd {
+	command := exec.CommandContext(ctx, string(e), args...)
+	command.Dir, command.WaitDelay = "/", time.Second
+	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // Ctrl-C is for the worker to act on.
+	if e == "" {
+		command.Err = errNoEngine
+	}
+	return command
+}
+
+// ask returns what a command that must succeed prints.
+func (e engine) ask(ctx context.Context, args ...string) (string, error) {
+	var stdout bytes.Buffer
+	var stderr process.Output
+	command := e.command(ctx, args...)
+	command.Stdout, command.Stderr = &stdout, &stderr
+	if err := command.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		return "", cmp.Or(ctx.Err(), e.fault(args[0], cmp.Or(string(stderr.Bytes()), err.Error())))
+	}
+	return strings.TrimSpace(stdout.String()), nil
+}
+
+func (e engine) fault(verb, said string) error {
+	if e == "" {
+		return errNoEngine
+	}
+	return fmt.Errorf("%s %s failed: %s", e, verb, provider.StripCredentials(strings.TrimSpace(said)))
+}
+
+// stored is an image that the engine has.
+type stored struct {
+	ID           string
+	Architecture string
+	Config       struct{ Env []string }
+}
+
+func (e engine) inspect(ctx context.Context, reference string) (stored, error) {
+	text, err := e.ask(ctx, "image", "inspect", "--", reference)
+	if err != nil {
+		return stored{}, err
+	}
+	var found []stored
+	if json.Unmarshal([]byte(text), &found) != nil || len(found) != 1 {
+		return stored{}, e.fault("image inspect", "it gave no description")
+	}
+	found[0].ID = strings.TrimPrefix(found[0].ID, "sha256:")
+	return found[0], nil
+}
+
+// rootless reports whether a container's root is the worker's own user.
+func (e engine) rootless(ctx context.Context) (bool, error) {
+	if e == podman {
+		return os.Getuid() != 0, nil
+	}
+	options, err := e.ask(ctx, "info", "--format", "{{.SecurityOptions}}")
+	return strings.Contains(options, "rootless"), err
+}
+
+// gpuOptions give a container one GPU or, for "", none. Images ask for all of them, and some machines grant that by default.
+func (e engine) gpuOptions(uuid string) []string {
+	// Whether the driver is new enough is for the probe to show.
+	options := []string{"--env", "NVIDIA_DISABLE_REQUIRE=1", "--env", "NVIDIA_DRIVER_CAPABILITIES=compute,utility", "--env"}
+	switch {
+	case uuid == "":
+		return append(options, "NVIDIA_VISIBLE_DEVICES=void")
+	case e == podman:
+		return append(options, "NVIDIA_VISIBLE_DEVICES=void", "--device", "nvidia.com/gpu="+uuid)
+	}
+	return append(options, "NVIDIA_VISIBLE_DEVICES="+uuid, "--gpus", "device="+uuid)
+}

@@ -1,0 +1,39 @@
+// Package pip is the provider that installs wheels, with uv, over a Python from conda-forge. A wheel
+// that expects the machine to have CUDA gets the cell's toolkit and cuDNN from there too.
+//
+// It runs no code of any wheel's. It calls a build missing only after each index has answered, and
+// checks each solution against what was asked. Wheels are fetched by the lock's hashes, into the cache
+// that conda uses. Credentials stay in the machine's settings: no lock or log holds them.
+package pip
+
+import (
+	"sync"
+
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/worker/process"
+	"github.com/gpumatrix/gpumatrix/worker/provider"
+	"github.com/gpumatrix/gpumatrix/worker/provider/cache"
+	"github.com/gpumatrix/gpumatrix/worker/provider/conda"
+)
+
+// Provider is the pip provider.
+type Provider struct {
+	cache  *cache.Cache
+	conda  *conda.Provider
+	runner *process.Runner
+
+	mu    sync.Mutex // guards tools
+	tools *tools
+}
+
+// New returns the pip provider. The conda provider must have the same cache.
+func New(store *cache.Cache, base *conda.Provider, runner *process.Runner) *Provider {
+	return &Provider{cache: store, conda: base, runner: runner}
+}
+
+// fromForge is a job's share that conda does.
+func fromForge(job provider.Job, wanted matrix.Environment) provider.Job {
+	wanted.Provider, wanted.Channels = matrix.ProviderConda, []string{matrix.DefaultChannel}
+	job.Environment = wanted
+	return job
+}

@@ -1,0 +1,97 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gpumatrix/gpumatrix/matrix/cuda"
+	"github.com/gpumatrix/gpumatrix/worker/framework"
+	"github.com/gpumatrix/gpumatrix/worker/inspect"
+	"github.com/gpumatrix/gpumatrix/worker/process"
+	"github.com/gpumatrix/gpumatrix/worker/provider"
+)
+
+// replacedFile names a file of the stack that the user's code has written or removed,
+// or is "". It goes by the change time, which no installer can set.
+func (t *cellTest) replacedFile(ctx context.Context) (string, error) {
+	if t.installation.Container != nil && len(t.stack) > 0 {
+		return t.replacedInContainer(ctx)
+	}
+	for _, path := range t.stack {
+		if changed, err := changeTime(path); err != nil || changed.After(t.untouched) {
+			return path, nil //nolint:nilerr // A file that is gone has been replaced.
+		}
+	}
+	return "", nil
+}
+
+// replacedInContainer asks from within, where alone the files can be seen.
+func (t *cellTest) replacedInContainer(ctx context.Context) (string, error) {
+	in := t.installation
+	list, err := os.CreateTemp(in.Shared, "stack-")
+	if err != nil {
+		return "", err
+	}
+	if err := errors.Join(json.NewEncoder(list).Encode(t.stack), list.Close()); err != nil {
+		return "", err
+	}
+	var output process.Output
+	script, since := filepath.Join(t.bench.work.probesDir(), framework.ChangedFileScript), strconv.FormatInt(t.untouched.UnixNano(), 10)
+	exit, err := t.run(ctx, in, step{args: []string{in.Python, "-I", "-S", script, list.Name(), since}, dir: "/", timeout: probeTimeout}, &output)
+	if err == nil && !exit.OK() {
+		err = fmt.Errorf("the check of the stack's files %s: %s", exit, output.LastLine())
+	}
+	for _, path := range t.stack {
+		if path == output.LastLine() { // Anything else is a warning of the loader's or of Python's.
+			return path, err
+		}
+	}
+	return "", err
+}
+
+// nvidiaLibraries stands in for the list of a probe that was not run again.
+func nvidiaLibraries(in *provider.Installation) (paths []string) {
+	for _, dir := range append(inspect.WheelFolders(in.Sites), filepath.Join(in.Prefix, "lib")) {
+		entries, _ := os.ReadDir(dir) // An environment for the CPU may have none.
+		for _, entry := range entries {
+			path := filepath.Join(dir, entry.Name())
+			if _, ok := cuda.ParseLibrary(path); ok {
+				if _, err := changeTime(path); err == nil {
+					paths = append(paths, path)
+				}
+			}
+		}
+	}
+	return paths
+}
+
+func changeTime(path string) (time.Time, error) {
+	var stat unix.Stat_t
+	err := unix.Stat(path, &stat)
+	return time.Unix(stat.Ctim.Unix()), err
+}
+
+// fileClock returns a change time that no earlier change is after, and that every later one is.
+func fileClock(dir string) (time.Time, error) {
+	var first time.Time
+	for path := filepath.Join(dir, "clock"); ; time.Sleep(time.Millisecond) {
+		if err := os.WriteFile(path, []byte{0}, 0o600); err != nil {
+			return first, err
+		}
+		now, err := changeTime(path)
+		if first.IsZero() {
+			first = now
+		}
+		if err != nil || now.After(first) {
+			return first, err
+		}
+	}
+}
