@@ -1,5 +1,5 @@
 # A library that is built on CUDA, tested by a command of its own. About 1.3 GB of downloads.
-# It links CUDA statically, and falls back on the CPU, so the command itself asks for the GPU.
+# With no framework, that command is the only proof, so it asks for the GPU itself. It has run on the CPU alone.
 cuda: [11.8]
 arch: [cpu, sm_86, sm_120]
 environment:

@@ -8,7 +8,10 @@ var (
 	query    = regexp.MustCompile("(https?://[^\\s\"'?]*)\\?[^\\s\"'`)]*")
 )
 
-// StripCredentials takes passwords, conda tokens and signed queries out of the URLs in a text.
+// StripCredentials takes passwords and conda tokens out of the URLs in a text.
 func StripCredentials(text string) string {
-	return query.ReplaceAllString(token.ReplaceAllString(userInfo.ReplaceAllString(text, "$1"), "$1"), "$1")
+	return token.ReplaceAllString(userInfo.ReplaceAllString(text, "$1"), "$1")
 }
+
+// Redact also takes out their queries, in which a server may have signed a download.
+func Redact(text string) string { return query.ReplaceAllString(StripCredentials(text), "$1") }

@@ -82,7 +82,7 @@ func (e engine) fault(verb, said string) error {
 	if e == "" {
 		return errNoEngine
 	}
-	return fmt.Errorf("%s %s failed: %s", e, verb, provider.StripCredentials(strings.TrimSpace(said)))
+	return fmt.Errorf("%s %s failed: %s", e, verb, provider.Redact(strings.TrimSpace(said)))
 }
 
 // stored is an image that the engine has.

@@ -111,7 +111,7 @@ func (p *Provider) describeLocal(ctx context.Context, wanted matrix.Environment)
 func describeRemote(ctx context.Context, wanted matrix.Environment) (image described, err error) {
 	defer func() {
 		if err != nil && !errors.As(err, new(*provider.Verdict)) {
-			err = fmt.Errorf("look up %s: %s", wanted.Image, provider.StripCredentials(err.Error()))
+			err = fmt.Errorf("look up %s: %s", wanted.Image, provider.Redact(err.Error()))
 		}
 	}()
 	reference, err := name.ParseReference(wanted.Image)

@@ -146,7 +146,7 @@ func address(entry string) string {
 
 // hide takes credentials out of a text. Some indexes have a token in their path, so of the machine's own only the host is left.
 func (ix indexes) hide(text string, channels []string) string {
-	text = provider.StripCredentials(text)
+	text = provider.Redact(text)
 	for _, address := range append(ix.all(), os.Getenv(pytorchVariable)) {
 		address = asURL(provider.StripCredentials(address))
 		if parsed, err := url.Parse(address); err == nil && parsed.Host != "" && !slices.Contains(channels, address) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gpumatrix/gpumatrix/internal/testbed"
 	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/matrix/version"
 	"github.com/gpumatrix/gpumatrix/worker/process"
 	"github.com/gpumatrix/gpumatrix/worker/provider"
 	"github.com/gpumatrix/gpumatrix/worker/provider/cache"
@@ -88,8 +89,8 @@ func needing(name, version string, requirements ...string) testbed.Wheel {
 	return w
 }
 
-func tagged(name, version, tag string) testbed.Wheel {
-	return testbed.Wheel{Name: name, Version: version, Tag: tag}
+func tagged(name, tag string) testbed.Wheel {
+	return testbed.Wheel{Name: name, Version: "1", Tag: tag}
 }
 
 func (r *rig) lock(wanted matrix.Environment) matrix.Lock {
@@ -189,10 +190,14 @@ func TestPythonAndPlatformFollowTheWheels(t *testing.T) {
 	if matrix.OwnPlatform() == other {
 		own, other, processor = processor, matrix.LinuxAMD64, own
 	}
-	r := newRig(t, tagged("old", "1", "cp37-cp37m-manylinux1_"+own), tagged("old", "1", "cp37-cp37m-manylinux2014_"+own),
-		tagged("both", "1", "py3-none-manylinux2014_"+own), tagged("both", "1", "py3-none-manylinux2014_"+processor))
+	r := newRig(t, tagged("old", "cp37-cp37m-manylinux1_"+own), tagged("old", "cp37-cp37m-manylinux2014_"+own),
+		tagged("both", "py3-none-manylinux2014_"+own), tagged("both", "py3-none-manylinux2014_"+processor))
 	r.forge.Add(testbed.Package{Name: "python", Version: "3.7.12"})
 	r.gives(with("old"), " python-3.7.12-", " old-1-cp37-cp37m-manylinux2014_")
+	if glibc := strings.Fields(testbed.Output(t, "", "getconf", "GNU_LIBC_VERSION"))[1]; version.Compare(glibc, "2.40") < 0 {
+		r.index.Add("", tagged("new", "py3-none-manylinux_2_40_"+own))
+		r.gives(with("new"), "error host-abi")
+	}
 
 	foreign := with("both")
 	foreign.Platform = other
