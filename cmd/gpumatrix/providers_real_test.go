@@ -21,7 +21,7 @@ func TestRealPythonsRunPipInAnEnvironmentOfWheels(t *testing.T) {
 	index := testbed.NewIndex(t, testbed.Wheel{Name: "mine", Version: "1", Script: "which-python"})
 	realUser(t).writes("python: [3, 3.6]\narch: cpu\nenvironment: {provider: pip, packages: mine, channels: ['"+index.URL+"']}\n"+
 		"test:\n  run: |\n    test $(which-python) = $VIRTUAL_ENV/bin/python\n    pip uninstall --yes mine\n    test ! -e $VIRTUAL_ENV/bin/which-python\n").
-		run(0).has("python-3/cpu pass", "python-3.6/cpu pass")
+		run(0).has("python-3.6/cpu pass", "python-3/cpu pass")
 }
 
 func TestRealDownstreamLibrary(t *testing.T) {
