@@ -1,5 +1,39 @@
 package cuda
 
+import "slices"
+
+// Generation is an architecture with the GPUs that have it, the best known first.
+type Generation struct {
+	Arch     string   `json:"arch"`
+	Family   string   `json:"family"`
+	Products []string `json:"products"`
+}
+
+// Naming is what ParseArch goes by, for a page that must read a GPU's name in the same way.
+// Its patterns mean the same to Go and to JavaScript.
+type Naming struct {
+	Generations []Generation `json:"generations"`
+	// Numbers match an architecture, and capture its major, its minor and a suffix that no GPU has.
+	Numbers []string `json:"numbers"`
+	// Joined match two words that lack their space.
+	Joined []string `json:"joined"`
+	// Noise matches a word to drop.
+	Noise string `json:"noise"`
+}
+
+// Names returns the naming of all known GPUs.
+func Names() Naming {
+	naming := Naming{
+		Numbers: []string{archName.String(), capability.String(), bareNumber.String()},
+		Joined:  []string{joinedPrefix.String(), joinedSuffix.String()},
+		Noise:   noise.String(),
+	}
+	for _, g := range generations {
+		naming.Generations = append(naming.Generations, Generation{g.arch, g.family, slices.Clone(g.products)})
+	}
+	return naming
+}
+
 // generations follows NVIDIA's list of compute capabilities.
 var generations = []struct {
 	arch, family string

@@ -1,0 +1,139 @@
+// Package query answers "what should I install?" from a table: which cells fit a question, in
+// what order a reader wants them, and which pass is nearest where none fits. The web page takes
+// its order and its words from here too.
+//
+// It is pure. A table may be a stranger's, so its texts come back as they are, for the caller to escape.
+package query
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/matrix/yamlfile"
+	"github.com/gpumatrix/gpumatrix/results/table"
+)
+
+// Answer is what a table says to a question.
+type Answer struct {
+	// Cells fit the question, in the order of Rank.
+	Cells []matrix.Result `json:"cells"`
+	// Nearest is set where none of them passes, and another cell does on the same GPU.
+	Nearest *Near `json:"nearest,omitempty"`
+	// OtherArchs is set where the table lacks the GPU: those that it has.
+	OtherArchs []string `json:"other_archs,omitempty"`
+}
+
+// Passes reports whether a cell that fits the question passes.
+func (a Answer) Passes() bool { return len(a.Cells) > 0 && a.Cells[0].Verdict == matrix.Pass }
+
+// Best is the first pass that fits, or else the nearest, or nil.
+func (a Answer) Best() *Near {
+	if a.Passes() {
+		return &Near{Cell: a.Cells[0]}
+	}
+	return a.Nearest
+}
+
+// term is all that a question asks of one axis.
+type term struct {
+	axis  string
+	asked []string
+	// fitting holds the table's values that meet it.
+	fitting map[string]bool
+}
+
+func (t term) metBy(cell matrix.Result) bool {
+	return t.fitting[Value(cell, t.axis)] || cell.Axes[t.axis] == matrix.Latest && slices.ContainsFunc(t.asked, isLatest)
+}
+
+func isLatest(text string) bool { return strings.EqualFold(text, matrix.Latest) }
+
+// Ask takes conditions as matrix.Only does, and holds them against each cell's Value. The nearest pass
+// meets those on arch and on the kept axes. A verdict that has grown old by now is marked stale.
+func Ask(t table.Table, now time.Time, conditions []string, kept ...string) (Answer, error) {
+	terms, err := readTerms(t.Cells, conditions)
+	if err != nil {
+		return Answer{}, err
+	}
+	cells := slices.Clone(t.Cells)
+	for i := range cells {
+		cells[i].Stale = cells[i].Stale || table.TooOld(cells[i], now)
+	}
+	cells = Rank(cells)
+	answer := Answer{Cells: []matrix.Result{}}
+	for _, cell := range cells {
+		if !slices.ContainsFunc(terms, func(t term) bool { return !t.metBy(cell) }) {
+			answer.Cells = append(answer.Cells, cell)
+		}
+	}
+	if !answer.Passes() {
+		answer.Nearest = nearest(cells, terms, append([]string{matrix.AxisArch}, kept...))
+	}
+	if slices.ContainsFunc(terms, func(t term) bool { return t.axis == matrix.AxisArch && len(t.fitting) == 0 }) {
+		answer.OtherArchs = valuesOf(cells, matrix.AxisArch)
+	}
+	return answer, nil
+}
+
+func valuesOf(cells []matrix.Result, axis string) []string {
+	values := map[string]bool{}
+	for _, cell := range cells {
+		values[Value(cell, axis)] = true
+	}
+	delete(values, "")
+	delete(values, "sm_") // It has no number to compare.
+	return slices.SortedFunc(maps.Keys(values), matrix.CompareIDs)
+}
+
+func readTerms(cells []matrix.Result, conditions []string) (terms []term, err error) {
+	// The built-in axes may be asked of any table. Each axis has a value that it can take.
+	samples := matrix.Axes{
+		matrix.AxisFramework: matrix.JAX, matrix.AxisPlatform: matrix.LinuxAMD64, matrix.AxisArch: matrix.CPU,
+		matrix.AxisVersion: "1", matrix.AxisCUDA: "1", matrix.AxisCuDNN: "1", matrix.AxisPython: "1", matrix.AxisDriver: "1",
+	}
+	for _, cell := range cells {
+		for axis := range cell.Axes {
+			if samples[axis] == "" {
+				samples[axis] = "1"
+			}
+		}
+	}
+	asked := map[string][]string{}
+	for _, condition := range conditions {
+		axis, value, _ := strings.Cut(condition, "=")
+		if axis == "gpu" && samples[axis] == "" {
+			return nil, yamlfile.Wrong(`there is no axis "gpu"`, "write arch="+yamlfile.Quote(value))
+		}
+		// Only takes a miss for a mistake. With an alternative that is sure to be met, what is left are the real ones.
+		if _, err := matrix.Only([]matrix.Cell{{Axes: samples}}, []string{condition, axis + "=" + samples[axis]}); err != nil {
+			return nil, err
+		}
+		asked[axis] = append(asked[axis], value)
+	}
+	for _, axis := range samples.Names() {
+		if asked[axis] != nil {
+			terms = append(terms, newTerm(axis, asked[axis], valuesOf(cells, axis)))
+		}
+	}
+	return terms, nil
+}
+
+func newTerm(axis string, asked, values []string) term {
+	var conditions []string
+	for _, value := range asked {
+		conditions = append(conditions, axis+"="+value)
+	}
+	var cells []matrix.Cell
+	for _, value := range values {
+		cells = append(cells, matrix.Cell{Axes: matrix.Axes{axis: value}})
+	}
+	t := term{axis, asked, map[string]bool{}}
+	cells, _ = matrix.Only(cells, conditions) // It can only miss.
+	for _, cell := range cells {
+		t.fitting[cell.Axes[axis]] = true
+	}
+	return t
+}

@@ -1,0 +1,34 @@
+// element makes a node. A child that is a string becomes text, and one that is false or empty is left out.
+function element(tag, attributes, ...children) {
+  const node = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") node.addEventListener(name, value);
+    else if (value !== undefined) node.setAttribute(name, value);
+  }
+  node.append(...children.flat().filter(Boolean));
+  return node;
+}
+
+const byId = (id) => document.getElementById(id);
+const paragraph = (style, ...children) => element("p", { class: style }, ...children);
+const button = (style, click, ...children) => element("button", { type: "button", class: style, click }, ...children);
+const markOf = ({ group, label }) => element("span", { class: `mark ${group}` }, label);
+const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+
+function commandBox(command) {
+  const text = element("pre", {}, command);
+  const copy = button("copy", async () => {
+    try {
+      await navigator.clipboard.writeText(command);
+      copy.textContent = "Copied";
+    } catch {
+      // A page that came over plain HTTP has no clipboard.
+      getSelection().selectAllChildren(text);
+      copy.textContent = "Selected";
+    }
+  }, "Copy");
+  copy.setAttribute("aria-live", "polite");
+  copy.addEventListener("blur", () => (copy.textContent = "Copy"));
+  return element("div", { class: "shell" }, text, copy);
+}
+

@@ -1,0 +1,23 @@
+// archsNamed returns each architecture that a text may mean. It gives one exactly where cuda.ParseArch does.
+function archsNamed(naming, text) {
+  const lower = text.trim().toLowerCase();
+  if (lower === "cpu") return [lower];
+  for (const pattern of naming.numbers) {
+    const match = lower.match(pattern);
+    if (match) return match[3] ? [] : [`sm_${match[1]}${match[2]}`];
+  }
+  const words = (name) => {
+    const spaced = naming.joined.reduce((sofar, pattern) => sofar.replace(new RegExp(pattern, "g"), "$1 $2"), name.toLowerCase());
+    return (spaced.match(/[a-z0-9]+/g) ?? []).filter((word) => !word.match(naming.noise));
+  };
+  const asked = words(lower);
+  const archs = new Set();
+  for (const { arch, family, products } of asked.length ? naming.generations : []) {
+    for (const named of products.map(words)) {
+      if (named.join() === asked.join()) return [arch];
+      if (asked.every((word) => word === family || named.includes(word))) archs.add(arch);
+    }
+  }
+  return [...archs];
+}
+

@@ -1,0 +1,274 @@
+// The URL is the state: a parameter for each axis, and the open cell as the fragment.
+const data = JSON.parse(byId("data").textContent);
+const ROWS_AT_ONCE = 100;
+const CARDS_AT_ONCE = 50;
+const CARDS_FOR_A_FRAMEWORK = 3;
+// No axis has a hyphen in its name.
+const GROUP = "with-mark";
+const NO_BUILD = "no-build";
+
+const groups = new Map(data.groups.map((group) => [group.key, group]));
+const cells = data.cells;
+for (const cell of cells) {
+  [cell.stack, cell.verdict, cell.evidence] = cell.parts.map((place) => data.parts[place]);
+  cell.mark = cell.staleAt * 1000 < Date.now() ? cell.verdict.aged : cell.verdict.mark;
+  cell.group = groups.get(cell.mark.group);
+  cell.hardware = data.columns[cell.column];
+}
+const archs = [...new Map(data.columns.map((column) => [column.arch, column])).values()];
+const frameworkAxis = data.axes.findIndex((axis) => axis.name === "framework");
+const versionAxis = data.axes.findIndex((axis) => axis.name === "version");
+const filterNames = [...data.axes.map((axis) => axis.name), GROUP];
+const byNumber = new Intl.Collator("en", { numeric: true }).compare;
+
+let parameters;
+const chosen = (name) => parameters.get(name) ?? "";
+
+function choose(changes) {
+  for (const [name, value] of Object.entries(changes)) {
+    if (value) parameters.set(name, value);
+    else parameters.delete(name);
+  }
+  render();
+  history.replaceState(null, "", Object.assign(new URL(location), { search: parameters, hash: "" }));
+}
+
+// chooseAndMoveOn is for a control that the choice removes, and that would take the focus with it.
+function chooseAndMoveOn(changes) {
+  choose(changes);
+  byId("results").querySelector("button")?.focus({ preventScroll: true });
+}
+
+const clearFilters = () => chooseAndMoveOn(Object.fromEntries(filterNames.map((name) => [name, ""])));
+
+// fits takes 12 for every 12.x, whether the cell asked for that or resolved to it.
+function fits({ stack }, axis, wanted) {
+  const value = stack.values[axis];
+  return stack.asked[axis] === wanted || value === wanted || (value.startsWith(`${wanted}.`) && /^[\d.]+$/.test(wanted));
+}
+
+function filtered() {
+  const wanted = data.axes.map((axis, i) => [i, chosen(axis.name)]).filter(([, value]) => value);
+  const group = chosen(GROUP);
+  return cells.filter((cell) => (!group || cell.group.key === group) && wanted.every(([axis, value]) => fits(cell, axis, value)));
+}
+
+// The picker
+
+const selects = new Map(filterNames.map((name, i) => {
+  const change = ({ target }) => choose({ ...(i === frameworkAxis && { version: "" }), [name]: target.value });
+  return [name, element("select", { name, change })];
+}));
+const clear = button("link", clearFilters, "Clear");
+
+function buildPicker() {
+  byId("gpu").addEventListener("input", ({ target }) => choose({ arch: target.value }));
+  byId("products").append(...data.naming.generations.toReversed().flatMap(({ arch, products }) =>
+    products.map((product) => element("option", { value: product }, arch))));
+  byId("archs").append(...[{ arch: "" }, ...archs].map(({ arch, products }) =>
+    element("button", { type: "button", value: arch, click: () => choose({ arch }) }, arch || "All GPUs", products && element("small", {}, products))));
+  const titles = [...data.axes.map(({ name, title }) => (["framework", "version", "platform"].includes(name) ? name[0].toUpperCase() + name.slice(1) : title)), "Verdict"];
+  byId("filters").append(...[...selects.values()].map((select, i) => element("label", {}, titles[i], select)), clear);
+}
+
+function fillSelect(name, choices) {
+  const select = selects.get(name);
+  const value = chosen(name);
+  if (value && !choices.has(value)) choices.set(value, value);
+  select.replaceChildren(new Option("Any", ""), ...[...choices].map(([key, text]) => new Option(text, key)));
+  select.value = value;
+  select.parentNode.hidden = !value && choices.size < 2;
+}
+
+function renderPicker(arch) {
+  if (byId("gpu").value !== chosen("arch")) byId("gpu").value = chosen("arch");
+  for (const chip of byId("archs").children) chip.setAttribute("aria-pressed", chip.value === arch);
+  const framework = frameworkAxis < 0 ? "" : chosen("framework");
+  const offered = framework ? cells.filter((cell) => fits(cell, frameworkAxis, framework)) : cells;
+  const stacks = new Set(offered.map((cell) => cell.stack));
+  data.axes.forEach(({ name }, axis) => {
+    const values = new Set();
+    for (const stack of axis === frameworkAxis ? cells.map((cell) => cell.stack) : stacks) {
+      values.add(stack.asked[axis] || stack.values[axis].split(".", 2).join("."));
+    }
+    values.delete("");
+    const sorted = [...values].sort(byNumber);
+    fillSelect(name, new Map((axis === frameworkAxis ? sorted : sorted.reverse()).map((value) => [value, value])));
+    // Versions mean little until there is one framework.
+    if (axis === versionAxis && !framework && !chosen(name) && selects.get("framework")?.length > 2) selects.get(name).parentNode.hidden = true;
+  });
+  const present = new Set(cells.map((cell) => cell.group));
+  fillSelect(GROUP, new Map(data.groups.filter((group) => present.has(group)).map(({ key, heading }) => [key, heading])));
+  clear.hidden = !filterNames.some(chosen);
+}
+
+// inPortions shows the first items, and a button for the rest. It returns that button.
+function inPortions(parent, first, rest, size, make, noun) {
+  parent.append(...first.map(make));
+  const more = button("more", () => {
+    const added = rest.splice(0, size).map(make);
+    parent.append(...added);
+    added[0].querySelector("button").focus();
+    label();
+  });
+  const label = () => {
+    more.hidden = !rest.length;
+    more.textContent = rest.length > size ? `Show ${size} more of ${count(rest.length, noun)}` : `Show ${count(rest.length, `more ${noun}`)}`;
+  };
+  label();
+  return more;
+}
+
+// One GPU: what to install
+
+function card(cell) {
+  const { stack, verdict, group, hardware } = cell;
+  const details = button("link", () => open(cell), "Details");
+  details.setAttribute("aria-label", `Details of ${stack.title}`);
+  const title = hardware.name === hardware.arch ? stack.title : `${stack.title}, on ${hardware.name}`;
+  return element("article", { class: "card" },
+    element("div", { class: "line" }, element("h3", {}, title), markOf(cell.mark), details),
+    (verdict.notes ?? []).map((note) => paragraph("", note)),
+    group.installable && paragraph("quiet", `Checked ${verdict.checked}.`, stack.needs && ` Needs ${stack.needs}.`),
+    group.installable && installation(cell));
+}
+
+function groupSection(group, members) {
+  const [first, rest, seen] = [[], [], new Map()];
+  const most = group.key === "unavailable" && chosen(GROUP) !== group.key ? 0 : CARDS_FOR_A_FRAMEWORK;
+  for (const cell of members) {
+    const framework = cell.stack.values[frameworkAxis];
+    seen.set(framework, (seen.get(framework) ?? 0) + 1);
+    (seen.get(framework) <= most ? first : rest).push(cell);
+  }
+  const list = element("div", {});
+  return element("section", { "data-group": group.key },
+    element("h2", {}, `${group.heading} `, element("span", { class: "quiet" }, String(members.length))),
+    paragraph("quiet", group.promise), list, inPortions(list, first, rest, CARDS_AT_ONCE, card, "combination"));
+}
+
+function answer(arch, shown) {
+  const typed = chosen("arch").trim();
+  const name = typed.toLowerCase() === arch ? arch : `${typed} (${arch})`;
+  const onGPU = (cell) => cell.hardware.arch === arch;
+  if (!cells.some(onGPU)) {
+    return [[headline(`This table has no results for ${name}.`),
+      paragraph("quiet", `It covers ${archs.map((column) => column.arch).join(", ") || "nothing"}. A result for one architecture says nothing of another.`)], []];
+  }
+  const mine = shown.filter(onGPU);
+  const verified = (cell) => cell.group === data.groups[0];
+  const [passes, allPasses] = [mine, cells.filter(onGPU)].map((list) => list.filter(verified).length);
+  const narrowed = filterNames.some(chosen) ? " with these choices" : "";
+  const status = [headline(passes ? `${count(passes, "verified combination")} for ${name}${narrowed}.` : `Nothing is verified for ${name}${narrowed}.`)];
+  if (!passes && allPasses) status.push(paragraph("", button("link", clearFilters, `Show the ${count(allPasses, "verified combination")} for this GPU`)));
+  if (!mine.length) status.push(paragraph("quiet", "The table has no such combination, so it was not tried."));
+  const members = (group) => mine.filter((cell) => cell.group === group);
+  return [status, data.groups.filter((group) => members(group).length).map((group) => groupSection(group, members(group)))];
+}
+
+const headline = (text) => paragraph("", element("strong", {}, text));
+
+function unknownGPU(candidates) {
+  const typed = chosen("arch").trim();
+  if (!candidates.length) {
+    return [headline(`No GPU is known by the name “${typed}”.`),
+      paragraph("quiet", "Type its full name, or its compute capability, which this prints: nvidia-smi --query-gpu=compute_cap --format=csv")];
+  }
+  return [headline(`“${typed}” could be one of several architectures.`),
+    paragraph("", candidates.map((arch) => button("link", () => chooseAndMoveOn({ arch }), arch)))];
+}
+
+// All GPUs: the grid
+
+function grid(shown) {
+  const byRow = new Map();
+  for (const cell of shown) byRow.get(cell.row)?.push(cell) ?? byRow.set(cell.row, [cell]);
+  const all = [...byRow.values()].sort((a, b) => a[0].row - b[0].row);
+  const built = all.filter((row) => row.some((cell) => !cell.verdict.noBuild));
+  const rows = chosen(NO_BUILD) || !built.length ? all : built;
+  if (!rows.length) return [[headline("The table has no such combination."), paragraph("quiet", "It was not tried, so it may or may not work.")], []];
+
+  const valueAxes = [...data.axes.keys()].filter((axis) => axis !== frameworkAxis && axis !== versionAxis && rows.some(([cell]) => cell.stack.values[axis]));
+  const nameOf = ({ stack }) => (stack.values[frameworkAxis] ? `${stack.values[frameworkAxis]} ${stack.values[versionAxis] ?? ""}` : "command");
+  const line = (row) => element("tr", {},
+    element("th", { scope: "row" }, nameOf(row[0]), row[0].stack.asked[versionAxis] === "latest" && element("small", {}, "as latest")),
+    valueAxes.map((axis) => element("td", { class: "value", "data-label": data.axes[axis].title }, row[0].stack.values[axis])),
+    data.columns.map((column) => {
+      const cell = row.find((candidate) => candidate.hardware === column);
+      return element("td", { class: "verdict", "data-label": column.name }, cell && element("button", {
+        type: "button", class: `mark ${cell.mark.group}`, tabindex: -1, title: cell.verdict.notes?.join("\n"), click: () => open(cell),
+      }, cell.mark.label));
+    }));
+  const body = element("tbody", { keydown: moveFocus, focusin: ({ target }) => makeTabStop(body, target) });
+  const more = inPortions(body, rows.slice(0, ROWS_AT_ONCE), rows.slice(ROWS_AT_ONCE), ROWS_AT_ONCE, line, "row");
+  makeTabStop(body, body.querySelector("button"));
+  const head = element("tr", {},
+    element("th", { scope: "col" }, "Framework"), valueAxes.map((axis) => element("th", { scope: "col" }, data.axes[axis].title)),
+    data.columns.map(({ name, products }) => element("th", { scope: "col" }, name, element("small", {}, products))));
+
+  const unbuilt = built.length && all.length - built.length;
+  const toggle = () => chooseAndMoveOn({ [NO_BUILD]: chosen(NO_BUILD) ? "" : "show" });
+  return [
+    [paragraph("quiet", `${count(rows.length, "environment")}. Pick your GPU to see what to install, or open a cell for its evidence.`)],
+    [element("div", { class: "scroll" }, element("table", { class: "grid" }, element("thead", {}, head), body)), more,
+      unbuilt && button("more", toggle, `${chosen(NO_BUILD) ? "Hide" : "Show"} ${count(unbuilt, "environment")} with no build`)],
+  ];
+}
+
+// The grid is one stop for Tab, and the arrow keys move within it.
+function makeTabStop(body, target) {
+  body.querySelector("[tabindex='0']")?.setAttribute("tabindex", -1);
+  target.setAttribute("tabindex", 0);
+}
+
+function moveFocus(event) {
+  const step = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] }[event.key];
+  if (!step || event.altKey || event.metaKey) return;
+  event.preventDefault();
+  const from = event.target.closest("td");
+  if (step[0]) {
+    // The next row may have a gap in this column.
+    const buttons = [...(event.currentTarget.rows[from.parentNode.sectionRowIndex + step[0]]?.querySelectorAll("button") ?? [])];
+    const distance = (candidate) => Math.abs(candidate.parentNode.cellIndex - from.cellIndex);
+    buttons.sort((a, b) => distance(a) - distance(b))[0]?.focus();
+  } else {
+    const buttons = [...from.parentNode.querySelectorAll("button")];
+    buttons[buttons.indexOf(event.target) + step[1]]?.focus();
+  }
+}
+
+function render() {
+  const typed = chosen("arch").trim();
+  const candidates = typed ? archsNamed(data.naming, typed) : [""];
+  const arch = candidates.length === 1 ? candidates[0] : null;
+  renderPicker(arch);
+  const [status, results] = arch ? answer(arch, filtered()) : typed ? [unknownGPU(candidates), []] : grid(filtered());
+  byId("status").replaceChildren(...status);
+  byId("results").replaceChildren(...results.filter(Boolean));
+}
+
+// The open cell
+
+const dialog = byId("evidence");
+const fragmentOf = (cell) => `#${encodeURIComponent(cell.id).replaceAll("%2F", "/")}`;
+
+function open(cell) {
+  history.replaceState(null, "", fragmentOf(cell));
+  dialog.replaceChildren(evidenceOf(cell, () => dialog.close()));
+  if (!dialog.open) dialog.showModal();
+}
+
+function readURL() {
+  parameters = new URLSearchParams(location.search);
+  render();
+  const cell = location.hash && cells.find((candidate) => fragmentOf(candidate) === location.hash);
+  if (cell) open(cell);
+  else dialog.close();
+}
+
+dialog.addEventListener("close", () => dialog.open || history.replaceState(null, "", Object.assign(new URL(location), { hash: "" })));
+dialog.addEventListener("mousedown", ({ target }) => target === dialog && dialog.close());
+addEventListener("popstate", readURL);
+buildPicker();
+byId("app").hidden = false;
+readURL();
