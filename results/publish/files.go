@@ -14,10 +14,12 @@ import (
 
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/results/table"
+	"github.com/gpumatrix/gpumatrix/results/web"
 )
 
 const (
 	markdownFile = "COMPATIBILITY.md"
+	pageFile     = "index.html"
 	jsonFile     = "compatibility.json"
 	schemaFile   = "compatibility.schema.json"
 )
@@ -31,6 +33,7 @@ var schema string
 func Files(t table.Table) map[string][]byte {
 	files := map[string][]byte{
 		markdownFile:            render(t.WriteMarkdown),
+		pageFile:                render(func(w io.Writer) error { return web.WriteTable(w, t, web.Links{}) }),
 		jsonFile:                render(t.WriteJSON),
 		schemaFile:              []byte(schema),
 		"badges/gpumatrix.json": badge("gpumatrix", t.Cells),

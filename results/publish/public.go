@@ -37,7 +37,8 @@ var (
 
 // Public returns a table for strangers to read. Nothing is scrubbed: each cell is made anew from
 // what the matrix file says, from our own fixed words, and from facts that have the shape of a version,
-// a GPU or a library of NVIDIA's. A field that is not named here is left out. A second pass changes nothing.
+// a package, a GPU or a library of NVIDIA's. An install command is kept where its provider found that it names
+// public sources alone. A field that is not named here is left out. A second pass changes nothing.
 func Public(t table.Table) table.Table {
 	cells := make([]matrix.Result, len(t.Cells))
 	for i, cell := range t.Cells {
@@ -47,7 +48,9 @@ func Public(t table.Table) table.Table {
 	for _, reason := range t.Gate.Reasons {
 		reasons = append(reasons, cmp.Or(shaped(gateReason, reason), "the run did not pass"))
 	}
-	return table.New(t.Name, cells, matrix.Decision{Reasons: slices.Compact(reasons), OurFault: t.Gate.OurFault})
+	public := table.New(t.Name, cells, matrix.Decision{Reasons: slices.Compact(reasons), OurFault: t.Gate.OurFault})
+	public.LeftOut = t.LeftOut
+	return public
 }
 
 func publicCell(cell matrix.Result) matrix.Result {
@@ -63,6 +66,10 @@ func publicCell(cell matrix.Result) matrix.Result {
 		},
 		Resolved: publicVersions(cell.Resolved), Lock: cell.Lock, Stale: cell.Stale, CheckedAt: cell.CheckedAt,
 		Attempts: cell.Attempts, Baseline: cell.Baseline, Reused: cell.Reused, Run: cell.Run,
+		Commit: shaped(commitID, cell.Commit), History: publicHistory(cell.History), Change: publicChange(cell),
+	}
+	if !cell.Install.Private {
+		public.Install = cell.Install
 	}
 	if cell.Verdict != matrix.Pass {
 		public.Detail, public.Advice = detail(public), advice(public.Facts)

@@ -48,6 +48,7 @@ func flooded(text string, stage matrix.Stage, cause matrix.Cause) (c matrix.Resu
 	flood(reflect.ValueOf(&c).Elem(), text)
 	c.ID, c.Axes, c.Lock = "jax-2.5/sm_90", cell(matrix.JAX, passed).Axes, "0123abcd"
 	c.Verdict, c.Baseline, c.Stage, c.Cause, c.Outlook, c.Proof = matrix.Fail, matrix.Pass, stage, cause, "native", matrix.ProofProbe
+	c.History[0].Verdict, c.Change.Kind = matrix.Fail, matrix.Broke
 	return c
 }
 
@@ -67,6 +68,9 @@ func FuzzNoFreeTextIsPublished(f *testing.F) {
 		for _, stage := range []matrix.Stage{matrix.StageInspect, matrix.StageTest} {
 			c := flooded(text, stage, matrix.CauseCUDALibraryMissing)
 			c.GPU = "/" + text // Words alone are what nvidia-smi gives.
+			if stage == matrix.StageTest {
+				c.Install = matrix.Install{} // So that the change's packages may be named.
+			}
 			public := Public(table.New("t", []matrix.Result{c}, matrix.Decision{Reasons: []string{text}}))
 			for name, content := range Files(public) {
 				if bytes.Contains(content, []byte(secret)) {
@@ -103,6 +107,38 @@ func TestAPublicTableStillSaysWhy(t *testing.T) {
 		"the build does not go with this CUDA; it loaded CUDA 11.8 and 12.1",
 		"2.5.1+cu121, cuDNN 9.10.2.21, Python 3.14.0rc2", "sm_90 ran on NVIDIA H100 80GB HBM3, driver 580.65.06.")
 	testbed.Contains(t, string(files[jsonFile]), `"2 cells failed"`, `"no pass for jax"`)
+}
+
+func TestAPublicTableKeepsCommandsAndChangesInSafeShapes(t *testing.T) {
+	before, after := strings.Repeat("a", 40), strings.Repeat("b", 40)
+	c := cell(matrix.JAX, passed)
+	c.Commit, c.Install.Command = after, "micromamba create jax"
+	c.History = []matrix.Period{{Verdict: matrix.Fail, Cause: matrix.CauseUnknown, Since: night}, {Verdict: matrix.Pass, Since: night}}
+	c.Change = &matrix.Change{Kind: matrix.Mended, Since: night, Differences: []matrix.Difference{
+		{Name: "driver", From: "535.1", To: "580.65.06"}, {Name: "commit", From: before, To: after},
+		{Name: "libabseil", From: "20250127.1", To: "20250512.1+corp"}, {Name: "tzdata", To: "2025b"}, {Name: "odd", From: "gpu7", To: "1"},
+		{Name: "jaxlib", From: "0.9.0 corp_0", To: "0.9.0 corp_1"}, {Name: "/home/ann", From: "1", To: "2"},
+	}}
+	for private, want := range map[bool]string{
+		false: "libabseil 20250127.1 → 20250512.1, tzdata 2025b added, odd ? → 1, jaxlib 0.9.0 → 0.9.0 (another build), other packages ? → ?.",
+		true:  "other packages ? → ?.",
+	} {
+		c.Install.Private = private
+		original := tableOf(c)
+		original.LeftOut = 7
+		public := Public(original)
+		testbed.Contains(t, table.Differing(public.Cells[0].Change), "driver 535.1 → 580.65.06, commit "+before+" → "+after+", "+want)
+		files := Files(public)
+		for _, name := range []string{jsonFile, pageFile} {
+			if bytes.Contains(files[name], []byte(c.Install.Command)) == private {
+				t.Errorf("with private %t, %s is:\n%s", private, name, files[name])
+			}
+		}
+		read, err := parse(files[jsonFile])
+		if got := Public(read); err != nil || !reflect.DeepEqual(Files(got), files) || got.LeftOut != 7 || got.Cells[0].Commit != after || !reflect.DeepEqual(got.Cells[0].History, c.History) {
+			t.Errorf("it was read back as %+v, %v", got, err)
+		}
+	}
 }
 
 func TestTheJSONFitsItsSchema(t *testing.T) {

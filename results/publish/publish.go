@@ -3,9 +3,7 @@ package publish
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"path"
 	"slices"
 	"time"
@@ -81,6 +79,8 @@ func essence(t table.Table) []byte {
 	for i := range t.Cells {
 		cell := &t.Cells[i]
 		cell.CheckedAt, cell.Run, cell.Attempts, cell.Reused, cell.Baseline = time.Time{}, 0, 0, false, ""
+		// A change comes with a new verdict, and the next run drops it.
+		cell.Commit, cell.Change = "", nil
 	}
 	return render(t.WriteJSON)
 }
@@ -105,27 +105,6 @@ func Read(ctx context.Context, client *github.Client, from Target) (table.Table,
 		return table.Table{}, github.Refuse("%s: %q on branch %q: %w; publish again, or remove the file", client, from.path(jsonFile), from.Branch, err)
 	}
 	return t, nil
-}
-
-func parse(data []byte) (table.Table, error) {
-	var file struct {
-		Schema     int
-		Name, Gate string
-		Reasons    []string `json:"gate_reasons"`
-		Cells      []matrix.Result
-	}
-	if err := json.Unmarshal(data, &file); err != nil {
-		return table.Table{}, err
-	}
-	if file.Schema != 1 || (file.Gate == "passed") != (len(file.Reasons) == 0) {
-		return table.Table{}, errors.New("it is not a table of schema 1")
-	}
-	for _, cell := range file.Cells {
-		if cell.ID == "" || !slices.Contains(matrix.Verdicts(), cell.Verdict) {
-			return table.Table{}, fmt.Errorf("cell %q lacks an ID or a known verdict", cell.ID)
-		}
-	}
-	return table.New(file.Name, file.Cells, matrix.Decision{Reasons: file.Reasons}), nil
 }
 
 // Made reports whether a commit is one of Publish, and so needs no run: it has the mark, and changes no other files.

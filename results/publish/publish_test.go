@@ -120,6 +120,7 @@ func TestOnlyNewsIsCommitted(t *testing.T) {
 		for i := range next.Cells {
 			c := &next.Cells[i]
 			c.CheckedAt, c.Run, c.Attempts, c.Reused, c.Baseline, c.Detail = night.AddDate(0, 0, days), 9, 2, true, c.Verdict, "other words"
+			c.Commit, c.Change = strings.Repeat(fmt.Sprint(days), 40), &matrix.Change{Kind: matrix.Broke, Since: night}
 		}
 		return next
 	}
