@@ -1,16 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpumatrix/gpumatrix/internal/badinput"
 	"github.com/gpumatrix/gpumatrix/matrix"
-	"github.com/gpumatrix/gpumatrix/results/table"
+	"github.com/gpumatrix/gpumatrix/matrix/cuda"
 	"github.com/gpumatrix/gpumatrix/worker"
 	"github.com/gpumatrix/gpumatrix/worker/provider/host"
 )
@@ -22,9 +24,12 @@ func doctorCommand(global *globalFlags) *cobra.Command {
 		Example: "  gpumatrix doctor\n  gpumatrix doctor --python .venv/bin/python --format json",
 		Args:    cobra.NoArgs,
 	}
-	format := addFormat(command, formatText, formatJSON)
+	format, suggester := addFormat(command, formatText, formatJSON), addSuggester(command, global)
 	python := command.Flags().String("python", "python3", "check the interpreter at `PATH`")
 	command.RunE = func(command *cobra.Command, _ []string) error {
+		if err := suggester.load(command.Context()); err != nil {
+			return err
+		}
 		config, err := (&workFlags{globalFlags: global, slots: 1}).config(worker.Survey(command.Context(), 0))
 		if err != nil {
 			return err
@@ -42,10 +47,17 @@ func doctorCommand(global *globalFlags) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		suggested, err := suggester.suggest(situationOf(checkup))
+		if err != nil {
+			return err
+		}
 		if format.name == formatJSON {
-			err = table.WriteJSON(os.Stdout, checkup)
+			err = printJSON(struct {
+				worker.Checkup
+				Suggestion *suggestion `json:"suggestion,omitempty"`
+			}{checkup, suggested})
 		} else {
-			_, err = os.Stdout.WriteString(describeCheckup(checkup))
+			_, err = os.Stdout.WriteString(describeCheckup(checkup) + suggested.describe())
 		}
 		if err == nil && checkup.Cause != matrix.CauseNone {
 			return exitStatus(exitGateFailed)
@@ -53,6 +65,23 @@ func doctorCommand(global *globalFlags) *cobra.Command {
 		return err
 	}
 	return command
+}
+
+// situationOf is about the first framework that has a fault, and the GPU on which that shows.
+func situationOf(checkup worker.Checkup) situation {
+	known := situation{cause: checkup.Cause, arch: checkup.Facts.Arch, newestCUDA: checkup.Facts.DriverCUDA}
+	if len(checkup.Frameworks) > 0 {
+		faulty := slices.IndexFunc(checkup.Frameworks, func(i worker.Installed) bool { return i.Cause != matrix.CauseNone })
+		installed := checkup.Frameworks[max(0, faulty)]
+		known.framework, known.version = installed.Name, installed.Version
+		if i := slices.IndexFunc(installed.Probes, func(p worker.Probed) bool { return p.Verdict != matrix.Pass }); i >= 0 {
+			known.arch = installed.Probes[i].Arch
+		}
+	}
+	if len(checkup.GPUs) > 0 {
+		known.arch, known.newestCUDA = cmp.Or(known.arch, checkup.GPUs[0].Arch), cuda.NewestToolkit(checkup.GPUs[0].Driver)
+	}
+	return known
 }
 
 func describeCheckup(checkup worker.Checkup) string {

@@ -60,7 +60,7 @@ func execute(ctx context.Context) int {
 	add("matrix", initCommand(), planCommand(&global), runCommand(&global), tableCommand(&global), logsCommand(&global),
 		publishCommand(&global), reproduceCommand(&global), forgetCommand(&global), schemaCommand())
 
-	add("help", explainCommand(), inspectCommand(), doctorCommand(&global))
+	add("help", queryCommand(&global), explainCommand(&global), inspectCommand(), doctorCommand(&global))
 
 	add("fleet", serverCommand(&global), workerCommand(&global), credentialsCommand(&global), runsCommand(&global), workersCommand(&global),
 		cancelCommand(&global), backupCommand(&global), restoreCommand(&global))
