@@ -174,7 +174,7 @@ func (p *page) combination(near query.Near) {
 		return
 	}
 	p.field("checked", query.Checked(cell))
-	p.field("needs", query.DriverFloor(cell))
+	p.field("driver", query.DriverFloor(cell))
 	command, lacking := query.Command(cell)
 	p.gaveCommand = p.gaveCommand || command != ""
 	name := "install"
@@ -191,7 +191,7 @@ func (p *page) credit(source *tableSource) {
 	}
 	p.line("")
 	if source.own {
-		p.line("The commands are from your own results, in %s.", source.From)
+		p.line("The commands are from your own results (%s).", source.From)
 	} else {
 		p.line("The commands are from %s, as its author wrote them. Read one before you run it.", source.From)
 	}

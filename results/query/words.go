@@ -89,10 +89,10 @@ func Checked(cell matrix.Result) string {
 	return text
 }
 
-// DriverFloor says which drivers can start a cell's CUDA, or is "".
+// DriverFloor says which drivers are too old for a cell's CUDA, or is "". The GPU, or PTX, may need a newer one still.
 func DriverFloor(cell matrix.Result) string {
 	if floor := cuda.DriverFloor(Value(cell, matrix.AxisCUDA)); floor != "" {
-		return "driver " + floor + " or newer"
+		return "No driver older than " + floor + " starts this CUDA."
 	}
 	return ""
 }

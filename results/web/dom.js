@@ -12,7 +12,8 @@ function element(tag, attributes, ...children) {
 const byId = (id) => document.getElementById(id);
 const paragraph = (style, ...children) => element("p", { class: style }, ...children);
 const button = (style, click, ...children) => element("button", { type: "button", class: style, click }, ...children);
-const markOf = ({ group, label }) => element("span", { class: `mark ${group}` }, label);
+const styleOf = ({ group, faint }) => `mark ${group}${faint ? " faint" : ""}`;
+const markOf = (mark) => element("span", { class: styleOf(mark) }, mark.label);
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 function commandBox(command) {

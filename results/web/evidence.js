@@ -15,7 +15,7 @@ function versionsTable(lines) {
 function evidenceOf(cell, close) {
   const { stack, verdict, evidence, group, hardware } = cell;
   const section = (title, ...children) => element("section", {}, element("h3", {}, title), ...children);
-  const facts = [["Checked", verdict.checked], ["Needs", stack.needs], ...(evidence.facts ?? []), ["Cell", cell.id]];
+  const facts = [["Checked", verdict.checked], ["Driver", stack.driver], ...(evidence.facts ?? []), ["Cell", cell.id]];
   return element("div", {},
     element("header", {}, element("h2", { id: "evidence-title" }, stack.title), button("close", close, "Close")),
     element("div", { class: "line" }, markOf(cell.mark), `for ${hardware.name}${hardware.products && ` (${hardware.products})`}`),

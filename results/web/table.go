@@ -143,7 +143,7 @@ type stackData struct {
 	// Asked and Values have an entry for each axis.
 	Asked   []string `json:"asked"`
 	Values  []string `json:"values"`
-	Needs   string   `json:"needs,omitempty"`
+	Driver  string   `json:"driver,omitempty"`
 	Command string   `json:"command,omitempty"`
 	Lacking string   `json:"lacking,omitempty"`
 	Private bool     `json:"private,omitempty"`
@@ -190,10 +190,8 @@ func newTableData(cells []matrix.Result, links Links) tableData {
 	for _, cell := range cells {
 		c := cellData{ID: cell.ID, Row: rowOf[cell.ID]}
 		c.Column, _ = slices.BinarySearchFunc(columns, query.Hardware(cell), matrix.CompareIDs)
-		label, notes := query.Words(cell)
-		verdict := verdictData{
-			Mark: mark{query.GroupOf(cell).Meaning().Key, label}, Notes: notes, Checked: query.Checked(cell), NoBuild: cell.Cause == matrix.CauseNoBuild,
-		}
+		verdict := verdictData{Mark: markOf(cell), Checked: query.Checked(cell), NoBuild: cell.Cause == matrix.CauseNoBuild}
+		_, verdict.Notes = query.Words(cell)
 		if aged := cell; cell.Ran && !cell.Stale {
 			aged.Stale = true
 			c.StaleAt, verdict.Aged = cell.CheckedAt.Add(matrix.FreshFor).Unix(), markOf(aged)
@@ -226,7 +224,7 @@ func (d *tableData) place(part any) int {
 }
 
 func (d *tableData) stack(cell matrix.Result) stackData {
-	s := stackData{Title: query.Title(cell), Needs: query.DriverFloor(cell), Private: cell.Install.Private, Asked: []string{}, Values: []string{}}
+	s := stackData{Title: query.Title(cell), Driver: query.DriverFloor(cell), Private: cell.Install.Private, Asked: []string{}, Values: []string{}}
 	s.Command, s.Lacking = query.Command(cell)
 	for _, axis := range d.Axes {
 		s.Asked, s.Values = append(s.Asked, cell.Axes[axis.Name]), append(s.Values, query.Value(cell, axis.Name))

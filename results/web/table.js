@@ -129,7 +129,7 @@ function card(cell) {
   return element("article", { class: "card" },
     element("div", { class: "line" }, element("h3", {}, title), markOf(cell.mark), details),
     (verdict.notes ?? []).map((note) => paragraph("", note)),
-    group.installable && paragraph("quiet", `Checked ${verdict.checked}.`, stack.needs && ` Needs ${stack.needs}.`),
+    group.installable && paragraph("quiet", `Checked ${verdict.checked}.`, stack.driver && ` ${stack.driver}`),
     group.installable && installation(cell));
 }
 
@@ -159,10 +159,14 @@ function answer(arch, shown) {
   const verified = (cell) => cell.group === data.groups[0];
   const [passes, allPasses] = [mine, cells.filter(onGPU)].map((list) => list.filter(verified).length);
   const narrowed = filterNames.some(chosen) ? " with these choices" : "";
-  const status = [headline(passes ? `${count(passes, "verified combination")} for ${name}${narrowed}.` : `Nothing is verified for ${name}${narrowed}.`)];
+  const members = (group) => mine.filter((cell) => cell.group === group);
+  const lesser = ["stale", "command"].map((key) => groups.get(key)).find((group) => members(group).length);
+  let found = "Nothing is verified";
+  if (passes) found = count(passes, "verified combination");
+  else if (lesser) found = `${lesser.heading}: ${count(members(lesser).length, "combination")}`;
+  const status = [headline(`${found} for ${name}${narrowed}.`)];
   if (!passes && allPasses) status.push(paragraph("", button("link", clearFilters, `Show the ${count(allPasses, "verified combination")} for this GPU`)));
   if (!mine.length) status.push(paragraph("quiet", "The table has no such combination, so it was not tried."));
-  const members = (group) => mine.filter((cell) => cell.group === group);
   return [status, data.groups.filter((group) => members(group).length).map((group) => groupSection(group, members(group)))];
 }
 
@@ -196,7 +200,7 @@ function grid(shown) {
     data.columns.map((column) => {
       const cell = row.find((candidate) => candidate.hardware === column);
       return element("td", { class: "verdict", "data-label": column.name }, cell && element("button", {
-        type: "button", class: `mark ${cell.mark.group}`, tabindex: -1, title: cell.verdict.notes?.join("\n"), click: () => open(cell),
+        type: "button", class: styleOf(cell.mark), tabindex: -1, title: cell.verdict.notes?.join("\n"), click: () => open(cell),
       }, cell.mark.label));
     }));
   const body = element("tbody", { keydown: moveFocus, focusin: ({ target }) => makeTabStop(body, target) });

@@ -18,6 +18,7 @@ import (
 	"github.com/gpumatrix/gpumatrix/internal/testbed/browser"
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/matrix/cuda"
+	"github.com/gpumatrix/gpumatrix/results/query"
 	"github.com/gpumatrix/gpumatrix/results/table"
 )
 
@@ -89,7 +90,7 @@ func TestAReaderPicksAGPUAndCopiesACommand(t *testing.T) {
 	same(t, tab.Text("#results h2"), "Verified 2 | Passed, but stale 1 | The project's own commands fail 1 | No verdict 1 | Unavailable 1")
 	same(t, tab.Text("#results .mark"), "pass | pass | pass (stale) | tests fail | error")
 	same(t, tab.Text("[data-group=pass] h3"), "pytorch 2.10.1, CUDA 12.9, Python 3.11.9 | pytorch 2.9.1, CUDA 11.8, Python 3.11.9")
-	testbed.Contains(t, tab.Text("#results"), "on NVIDIA A10, driver 580.65.06. Needs driver 525.60.13 or newer.",
+	testbed.Contains(t, tab.Text("#results"), "on NVIDIA A10, driver 580.65.06. No driver older than 525.60.13 starts this CUDA.",
 		"This table has no command for it.", "the stack works; tests fail at this commit")
 	same(t, tab.Text("[data-group=error] .shell"), "")
 
@@ -98,7 +99,7 @@ func TestAReaderPicksAGPUAndCopiesACommand(t *testing.T) {
 	same(t, tab.Clipboard(), "micromamba create -n gpu 'pytorch=2.10' 'cuda-version=12.9'")
 	same(t, strings.Join(tab.Requests(), " "), address)
 
-	for query, want := range map[string]string{
+	for search, want := range map[string]string{
 		"arch=RTX+5090":            "Nothing is verified for RTX 5090 (sm_120).",
 		"arch=H100":                "This table has no results for H100 (sm_90). | It covers sm_86, sm_120.",
 		"arch=Radeon":              "No GPU is known by the name “Radeon”.",
@@ -106,12 +107,13 @@ func TestAReaderPicksAGPUAndCopiesACommand(t *testing.T) {
 		"arch=8.6&framework=jax":   "Nothing is verified for 8.6 (sm_86) with these choices. | Show the 2 verified combinations for this GPU",
 		"arch=sm_86&python=3.11":   "2 verified combinations",
 		"arch=sm_86&version=2.1":   "it was not tried",
+		"arch=sm_86&version=2.11":  "Passed, but stale: 1 combination for sm_86 with these choices.",
 		"arch=sm_86&cuda=12":       "1 verified combination for",
 		"framework=jax&cuda=10.2":  "The table has no such combination.",
 		"with-mark=refuted":        "1 environment.",
 		"no-build=show&unknown=12": "6 environments.",
 	} {
-		tab.Open(address + "?" + query)
+		tab.Open(address + "?" + search)
 		testbed.Contains(t, tab.Text("#status p"), want)
 	}
 }
@@ -198,8 +200,8 @@ func TestUsersTextStaysTextAndFitsAPhone(t *testing.T) {
 		same(t, browser.Eval[int](tab, `Math.max(...[...document.querySelectorAll("html, dialog")].map((e) => e.scrollWidth - e.clientWidth))`), 0)
 	}
 	escaped := url.QueryEscape(hostile)
-	for query, selector := range map[string]string{"": ".grid", "?arch=" + escaped: "#status", "?cuda=" + escaped + "#%" + escaped: "#filters", "?arch=sm_86": ".card pre"} {
-		tab.Open(address + query)
+	for search, selector := range map[string]string{"": ".grid", "?arch=" + escaped: "#status", "?cuda=" + escaped + "#%" + escaped: "#filters", "?arch=sm_86": ".card pre"} {
+		tab.Open(address + search)
 		check(selector)
 	}
 	tab.Open(address)
@@ -231,7 +233,7 @@ func TestMarksDifferByMoreThanColourInLightAndDark(t *testing.T) {
 	tab.Open(serve(t, table.New("t", []matrix.Result{alone}, matrix.Decision{}), Links{}))
 	same(t, tab.Text(".grid .mark.command"), "pass, command alone")
 	same(t, browser.Eval[int](tab, `new Set([...document.querySelectorAll(".legend .mark")].map((e) => getComputedStyle(e, "::before").content)).size`),
-		len(tab.Texts(".legend .mark")))
+		len(query.Meanings()))
 	for scheme, want := range map[string]string{"light": "rgb(255, 255, 255)", "dark": "rgb(17, 20, 24)"} {
 		tab.Scheme(scheme)
 		same(t, browser.Eval[string](tab, "getComputedStyle(document.body).backgroundColor"), want)
@@ -294,21 +296,28 @@ func BenchmarkTenThousandCells(b *testing.B) {
 		}
 		b.ReportMetric(float64(size)/1e6, "MB")
 	})
-	// Each time is taken in the page, and includes layout.
-	for _, measure := range [][2]string{
-		{"load", ""},
-		{"filter", `const select = document.querySelector("[name=framework]"); select.value = "jax"; select.dispatchEvent(new Event("change"))`},
-		{"pick", `document.querySelector("#archs [value=sm_86]").click()`},
-	} {
-		b.Run(measure[0], func(b *testing.B) {
-			tab, address, total := browser.New(b), serve(b, big, Links{}), 0.0
-			for b.Loop() {
-				tab.Open(address)
-				total += browser.Eval[float64](tab, fmt.Sprintf(
-					"{ document.body.offsetHeight; const start = %t ? 0 : performance.now(); %s; document.body.offsetHeight; performance.now() - start }", measure[1] == "", measure[1]))
-			}
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(total/float64(b.N), "ms/op")
-		})
+	tab, address := browser.New(b), serve(b, big, Links{})
+	acts := []func(){
+		func() { tab.Open(address) },
+		func() {
+			browser.Eval[bool](tab, `Object.assign(document.querySelector("[name=framework]"), {value: "jax"}).dispatchEvent(new Event("change"))`)
+		},
+		func() {
+			browser.Eval[bool](tab, `document.querySelector("#archs [value=sm_86]").dispatchEvent(new Event("click"))`)
+		},
 	}
+	b.Run("browser", func(b *testing.B) {
+		totals := make([]time.Duration, len(acts))
+		for b.Loop() {
+			var before time.Duration
+			for i, act := range acts {
+				act()
+				after := tab.Busy()
+				totals[i], before = totals[i]+after-before, after
+			}
+		}
+		for i, name := range []string{"load", "filter", "pick"} {
+			b.ReportMetric(float64(totals[i].Milliseconds())/float64(b.N), "ms/"+name)
+		}
+	})
 }

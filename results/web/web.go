@@ -13,9 +13,6 @@ import (
 	"html/template"
 	"io"
 	"strings"
-
-	"github.com/gpumatrix/gpumatrix/matrix"
-	"github.com/gpumatrix/gpumatrix/results/query"
 )
 
 //go:embed *.html *.css *.js
@@ -54,7 +51,7 @@ func newPage(main string, own ...string) page {
 		sum := sha256.Sum256([]byte(text))
 		return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 	}
-	functions := template.FuncMap{"mark": markOf, "meanings": query.Meanings}
+	functions := template.FuncMap{"mark": markOf, "legend": legend}
 	return page{
 		template: template.Must(template.New("layout.html").Funcs(functions).ParseFS(assets, "layout.html", main)),
 		Style:    template.CSS(style.String()),
@@ -73,16 +70,4 @@ func (p page) write(w io.Writer, title string, nav []Link, content any) error {
 		Nav     []Link
 		Content any
 	}{p, title, nav, content})
-}
-
-// mark is a verdict as every page shows it: {{template "mark" mark CELL}}.
-type mark struct {
-	// Group is the Key of the cell's group.
-	Group string `json:"group"`
-	Label string `json:"label"`
-}
-
-func markOf(cell matrix.Result) mark {
-	label, _ := query.Words(cell)
-	return mark{query.GroupOf(cell).Meaning().Key, label}
 }

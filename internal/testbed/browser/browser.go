@@ -13,13 +13,15 @@ import (
 	"time"
 
 	cdpbrowser "github.com/chromedp/cdproto/browser"
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/performance"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
-	"github.com/gpumatrix/gpumatrix/internal/testbed"
+	"github.com/gpumatrix/gpumatrix/internal/testbed" //nolint:depguard // This package is a part of it.
 )
 
 // patience only keeps a broken test from hanging.
@@ -55,6 +57,8 @@ func New(t testing.TB) *Tab {
 		}
 	})
 	testbed.Must(t, chromedp.Do(ctx)) // The browser lives as long as the context of its first use.
+	_, err := chromedp.Call(ctx, performance.Enable, performance.EnableParams{TimeDomain: "threadTicks"})
+	testbed.Must(t, err)
 	tab.Resize(1200, 900)
 	return tab
 }
@@ -170,4 +174,15 @@ func (tab *Tab) DisableScripts() {
 	tab.t.Helper()
 	_, err := chromedp.Call(tab.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
 	testbed.Must(tab.t, err)
+}
+
+// Busy returns the processor time that the page's main thread has used since it was opened, up to the next frame.
+// Unlike the time that passes, it hardly depends on what else the machine is doing.
+func (tab *Tab) Busy() time.Duration {
+	tab.t.Helper()
+	Eval[bool](tab, "new Promise((done) => requestAnimationFrame(() => setTimeout(done, 0, true)))")
+	result, err := chromedp.Call(tab.ctx, performance.GetMetrics, cdp.Empty{})
+	testbed.Must(tab.t, err)
+	tasks := slices.IndexFunc(result.Metrics, func(metric *performance.Metric) bool { return metric.Name == "TaskDuration" })
+	return time.Duration(result.Metrics[tasks].Value * float64(time.Second))
 }
