@@ -74,7 +74,7 @@ func (b bound) holds(value string) bool {
 	order := 1 // Latest is newer than any bound.
 	if value != Latest {
 		number := strings.TrimPrefix(value, "sm_")
-		if number[0] < '0' || number[0] > '9' {
+		if number == "" || number[0] < '0' || number[0] > '9' {
 			return false
 		}
 		order = version.CompareTo(number, strings.TrimPrefix(b.value, "sm_"))

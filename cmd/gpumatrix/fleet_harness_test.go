@@ -77,10 +77,13 @@ func (f *fleet) submits(text string, args ...string) *invocation {
 
 type runSummary = control.RunSummary
 
-func (f *fleet) lists() (lists struct {
+// listed is what runs and workers print.
+type listed struct {
 	Runs    []runSummary
 	Workers []scheduler.WorkerStatus
-}) {
+}
+
+func (f *fleet) lists() (lists listed) {
 	for _, command := range []string{"runs", "workers"} {
 		testbed.Must(f.t, json.Unmarshal(f.asks(command, "--format", "json").exits(0).stdout.Bytes(), &lists))
 	}

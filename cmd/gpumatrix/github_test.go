@@ -337,10 +337,11 @@ func TestAnEventThatWasAnsweredOutlastsTheServer(t *testing.T) {
 func TestPublishingToTheDefaultBranchStartsNoRun(t *testing.T) {
 	t.Parallel()
 	g := newHub(t, checked+"publish: {branch: main, path: docs, readme: README.md}\n")
-	tested := g.repo.Commit("main", "Show it", g.files("README.md", "<!-- gpumatrix:start -->\n<!-- gpumatrix:end -->\n"))
+	tested := g.repo.Commit("main", "Show it", g.files("README.md", "<!-- gpumatrix:start -->\n<!-- gpumatrix:end -->\n", "docs/index.html", "my own"))
 	g.serve(asApp+byWebhooks).awaits(tested, "success")
 	testbed.Await(t, "the table is committed", func() bool { return g.repo.Head("main") != tested })
 	testbed.Contains(t, g.repo.Files("main")["README.md"], "2 cells: 2 pass")
+	testbed.Contains(t, g.repo.Files("main")["docs/index.html"]+g.repo.Files("main")["docs/gpumatrix.html"], "my own<!")
 	if g.settles(); len(g.lists().Runs) != 1 {
 		t.Errorf("runs: %+v", g.lists().Runs)
 	}

@@ -32,7 +32,14 @@ func TestOutWritesReportsWithExcerptsHereAndFromAFleet(t *testing.T) {
 			t.Error("a badge outlived its framework")
 		}
 	}
+	testbed.Write(t, f.dir+"/site/index.html", "my own")
 	f.says("table", "--public", "--out", "site")
+	if testbed.Contains(t, testbed.Read(t, f.dir+"/site/gpumatrix.html"), "<html"); testbed.Read(t, f.dir+"/site/index.html") != "my own" {
+		t.Error("the user's own page was written over")
+	}
+	if _, err := os.Stat(f.dir + "/out/gpumatrix.html"); err == nil {
+		t.Error("our own page was taken for the user's")
+	}
 	if found := filesWith(t, f.dir+"/site", "shown"); len(found) > 0 || len(filesWith(t, f.dir+"/site", "test.run failed")) == 0 {
 		t.Errorf("a log's text is in %s, or the fixed words are not", found)
 	}

@@ -17,11 +17,15 @@ import (
 	"github.com/gpumatrix/gpumatrix/results/web"
 )
 
+// PageFile is the page's name, unless the folder has someone else's file of that name.
+const PageFile = "index.html"
+
 const (
-	markdownFile = "COMPATIBILITY.md"
-	pageFile     = "index.html"
-	jsonFile     = "compatibility.json"
-	schemaFile   = "compatibility.schema.json"
+	otherPageFile = "gpumatrix.html"
+	pageMark      = `<meta name="generator" content="gpumatrix">`
+	markdownFile  = "COMPATIBILITY.md"
+	jsonFile      = "compatibility.json"
+	schemaFile    = "compatibility.schema.json"
 )
 
 //go:embed compatibility.schema.json
@@ -30,13 +34,21 @@ var schema string
 // Files returns the files of a table, by their paths within a folder. A file that another table
 // has and this one lacks, such as a framework's badge, is nil: whoever writes the folder removes it.
 // The table is taken as it is, so pass it through Public first if strangers will read it.
-func Files(t table.Table) map[string][]byte {
+// Index is what the folder now has as PageFile, if anything.
+func Files(t table.Table, index []byte) map[string][]byte {
+	page := PageFile
+	if len(index) > 0 && !bytes.Contains(index, []byte(pageMark)) {
+		page = otherPageFile
+	}
 	files := map[string][]byte{
 		markdownFile:            render(t.WriteMarkdown),
-		pageFile:                render(func(w io.Writer) error { return web.WriteTable(w, t, web.Links{}) }),
+		page:                    render(func(w io.Writer) error { return web.WriteTable(w, t, web.Links{}) }),
 		jsonFile:                render(t.WriteJSON),
 		schemaFile:              []byte(schema),
 		"badges/gpumatrix.json": badge("gpumatrix", t.Cells),
+	}
+	if page == PageFile {
+		files[otherPageFile] = nil
 	}
 	for _, framework := range matrix.Frameworks() {
 		name := "badges/gpumatrix-" + framework + ".json"

@@ -20,7 +20,7 @@ func TestAnyonesTableIsLoadedWithinLimits(t *testing.T) {
 		case "/good":
 			_, _ = w.Write(good)
 		case "/page":
-			_, _ = w.Write(Files(sample())[pageFile])
+			_, _ = w.Write(Files(sample(), nil)[PageFile])
 		case "/endless":
 			for chunk, err := make([]byte, 1<<20), error(nil); err == nil; {
 				_, err = w.Write(chunk)

@@ -72,7 +72,7 @@ func FuzzNoFreeTextIsPublished(f *testing.F) {
 				c.Install = matrix.Install{} // So that the change's packages may be named.
 			}
 			public := Public(table.New("t", []matrix.Result{c}, matrix.Decision{Reasons: []string{text}}))
-			for name, content := range Files(public) {
+			for name, content := range Files(public, nil) {
 				if bytes.Contains(content, []byte(secret)) {
 					t.Errorf("%s holds:\n%s", name, content)
 				}
@@ -99,7 +99,7 @@ func TestAPublicTableStillSaysWhy(t *testing.T) {
 	good := cell(matrix.PyTorch, passed)
 	good.Resolved = matrix.Versions{"version": "2.5.1+cu121", "cudnn": "9.10.2.21", "python": "3.14.0rc2"}
 
-	files := Files(Public(tableOf(inspected, missing, other, good)))
+	files := Files(Public(tableOf(inspected, missing, other, good)), nil)
 	testbed.Contains(t, string(files[markdownFile]),
 		"inspect: libcublas.so.13 has no code for sm_70 (arch-unsupported). sm_70 needs a build for CUDA 12.9 or older",
 		"warning: the package molgrid has no code for sm_70: it holds SASS sm_75 sm_80, and no PTX",
@@ -128,14 +128,14 @@ func TestAPublicTableKeepsCommandsAndChangesInSafeShapes(t *testing.T) {
 		original.LeftOut = 7
 		public := Public(original)
 		testbed.Contains(t, table.Differing(public.Cells[0].Change), "driver 535.1 → 580.65.06, commit "+before+" → "+after+", "+want)
-		files := Files(public)
-		for _, name := range []string{jsonFile, pageFile} {
+		files := Files(public, nil)
+		for _, name := range []string{jsonFile, PageFile} {
 			if bytes.Contains(files[name], []byte(c.Install.Command)) == private {
 				t.Errorf("with private %t, %s is:\n%s", private, name, files[name])
 			}
 		}
 		read, err := parse(files[jsonFile])
-		if got := Public(read); err != nil || !reflect.DeepEqual(Files(got), files) || got.LeftOut != 7 || got.Cells[0].Commit != after || !reflect.DeepEqual(got.Cells[0].History, c.History) {
+		if got := Public(read); err != nil || !reflect.DeepEqual(Files(got, nil), files) || got.LeftOut != 7 || got.Cells[0].Commit != after || !reflect.DeepEqual(got.Cells[0].History, c.History) {
 			t.Errorf("it was read back as %+v, %v", got, err)
 		}
 	}
@@ -155,8 +155,8 @@ func TestTheJSONFitsItsSchema(t *testing.T) {
 	for _, verdict := range matrix.Verdicts() {
 		full.Cells = append(full.Cells, cell(matrix.JAX, matrix.Outcome{Verdict: verdict}))
 	}
-	text := string(Files(full)[jsonFile])
-	if !fits(text) || !fits(string(Files(Public(full))[jsonFile])) || !fits(strings.ReplaceAll(text, `"verdict"`, `"later": [1], "verdict"`)) {
+	text := string(Files(full, nil)[jsonFile])
+	if !fits(text) || !fits(string(Files(Public(full), nil)[jsonFile])) || !fits(strings.ReplaceAll(text, `"verdict"`, `"later": [1], "verdict"`)) {
 		t.Errorf("the schema refuses:\n%s", text)
 	}
 	if fits(strings.Replace(text, `"fail"`, `"broken"`, 1)) || fits(strings.Replace(text, `"axes"`, `"axles"`, 1)) {
@@ -183,7 +183,7 @@ func TestABadgeIsGreenOnlyForFreshPasses(t *testing.T) {
 			SchemaVersion         int
 			Label, Message, Color string
 		}
-		testbed.Must(t, json.Unmarshal(Files(tableOf(cells...))["badges/gpumatrix-jax.json"], &got))
+		testbed.Must(t, json.Unmarshal(Files(tableOf(cells...), nil)["badges/gpumatrix-jax.json"], &got))
 		if got.Color+": "+got.Message != want || got.Label != "jax" || got.SchemaVersion != 1 {
 			t.Errorf("got %+v, want %s", got, want)
 		}

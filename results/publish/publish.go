@@ -49,8 +49,12 @@ func Publish(ctx context.Context, client *github.Client, to Target, t table.Tabl
 		if published, err := parse(old); err == nil && !hasNews(Public(published), t) {
 			shown = Public(published)
 		}
+		index, err := branch.File(ctx, to.path(PageFile), maxFileBytes)
+		if err != nil && !errors.Is(err, github.ErrNoFile) {
+			return nil, err
+		}
 		files := map[string][]byte{}
-		for name, content := range Files(shown) {
+		for name, content := range Files(shown, index) {
 			files[to.path(name)] = content
 		}
 		if to.Readme == "" {
@@ -110,7 +114,7 @@ func Read(ctx context.Context, client *github.Client, from Target) (table.Table,
 // Made reports whether a commit is one of Publish, and so needs no run: it has the mark, and changes no other files.
 func (to Target) Made(commit github.Commit) bool {
 	ours := map[string]bool{path.Clean(to.Readme): true}
-	for name := range Files(table.Table{}) {
+	for name := range Files(table.Table{}, nil) {
 		ours[to.path(name)] = true
 	}
 	return commit.Marked && !slices.ContainsFunc(commit.Files, func(name string) bool { return !ours[name] })

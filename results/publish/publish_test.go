@@ -76,7 +76,7 @@ func (w world) refuses(t table.Table, parts ...string) {
 func (w world) holds(t table.Table, commits int, others fakehub.Files) {
 	w.Helper()
 	want := fakehub.Files{}
-	for name, content := range Files(Public(t)) {
+	for name, content := range Files(Public(t), nil) {
 		if content != nil {
 			want[w.to.path(name)] = string(content)
 		}

@@ -84,7 +84,6 @@ func valuesOf(cells []matrix.Result, axis string) []string {
 		values[Value(cell, axis)] = true
 	}
 	delete(values, "")
-	delete(values, "sm_") // It has no number to compare.
 	return slices.SortedFunc(maps.Keys(values), matrix.CompareIDs)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/matrix/cuda"
+	"github.com/gpumatrix/gpumatrix/results/table"
 )
 
 // Meaning is a group in words.
@@ -39,7 +40,7 @@ func (g Group) Meaning() Meaning { return Meanings()[g] }
 
 // Words returns a cell's verdict with its marks, and the reasons and warnings, as the table has them.
 func Words(cell matrix.Result) (label string, notes []string) {
-	label, notes = tableWords(cell)
+	label, notes = table.Label(cell), table.Notes(cell)
 	if GroupOf(cell) == CommandAlone {
 		label += ", command alone"
 	}

@@ -161,8 +161,8 @@ func (l *layout) down(r *row) (lines [][]box) {
 }
 
 func (l *layout) box(cell matrix.Result) box {
-	text := label(cell)
-	for _, note := range notes(cell) {
+	text := Label(cell)
+	for _, note := range Notes(cell) {
 		if l.noteNumbers[note] == 0 {
 			l.notes = append(l.notes, note)
 			l.noteNumbers[note] = len(l.notes)

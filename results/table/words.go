@@ -11,7 +11,8 @@ import (
 	"github.com/gpumatrix/gpumatrix/matrix/cuda"
 )
 
-func label(cell matrix.Result) string {
+// Label is a cell's verdict with its marks.
+func Label(cell matrix.Result) string {
 	word := string(cell.Verdict)
 	var marks []string
 	switch {
@@ -56,7 +57,8 @@ func reason(cell matrix.Result) string {
 	return text
 }
 
-func notes(cell matrix.Result) (notes []string) {
+// Notes are a cell's reason and its warnings.
+func Notes(cell matrix.Result) (notes []string) {
 	if text := reason(cell); text != "" {
 		notes = append(notes, text)
 	}

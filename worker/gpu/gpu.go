@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -81,8 +82,8 @@ func lockPath(gpu bus.GPU) string {
 }
 
 func list(ctx context.Context, runner *process.Runner) ([]card, error) {
-	path, missing := exec.LookPath("nvidia-smi")
-	if missing != nil {
+	path, _ := exec.LookPath("nvidia-smi")
+	if !filepath.IsAbs(path) {
 		return nil, nil // A machine without it has no GPU.
 	}
 	var exit process.Exit
