@@ -36,7 +36,7 @@ func (t Table) WriteJUnit(w io.Writer, excerpts map[string]string) error {
 	suite := junitSuite{Name: t.Name, Tests: len(t.Cells) + 1}
 	for _, cell := range t.Cells {
 		c := junitCase{Class: t.Name, Name: cell.ID}
-		note := &junitNote{strings.TrimSuffix(label(cell)+": "+reason(cell), ": "), excerpts[cell.ID]}
+		note := &junitNote{strings.TrimSuffix(Label(cell)+": "+reason(cell), ": "), excerpts[cell.ID]}
 		switch gated := !cell.AllowFailure; {
 		case cell.Verdict == matrix.Pass:
 		case gated && cell.Verdict.SaysNothing():
