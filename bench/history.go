@@ -72,8 +72,7 @@ func addRun(store *results.Store, name string, m expanded, age int) error {
 			locks[e.Key()], batch.Locks = lock, append(batch.Locks, lock)
 		}
 		if i%len(historyArchs) == 0 {
-			logName = results.LogName(open.Run.ID, cell.ID, 1)
-			if err := store.WriteLog(logName, taskLog); err != nil {
+			if logName, err = store.WriteLog(open.Run.ID, taskLog); err != nil {
 				return err
 			}
 		}

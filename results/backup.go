@@ -40,19 +40,28 @@ func (s *Store) Backup(w io.Writer) error {
 		return err
 	})
 	state := os.DirFS(s.dir)
+	addFile := func(name string) error {
+		file, err := state.Open(name)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = file.Close() }()
+		info, err := file.Stat()
+		if err == nil {
+			err = header(name, info.Size())
+		}
+		if err == nil {
+			_, err = io.CopyN(archive, file, info.Size()) // An open run's logs go on growing.
+		}
+		return err
+	}
 	for _, dir := range []string{AccessDir, logsDir} {
 		err = errors.Join(err, fs.WalkDir(state, dir, func(name string, entry fs.DirEntry, err error) error {
-			var data []byte
 			if err == nil && entry.Type().IsRegular() {
-				if data, err = fs.ReadFile(state, name); err == nil {
-					err = header(name, int64(len(data)))
-				}
+				err = addFile(name)
 			}
 			if errors.Is(err, fs.ErrNotExist) {
 				return nil // It has been pruned or revoked meanwhile.
-			}
-			if err == nil && len(data) > 0 {
-				_, err = archive.Write(data)
 			}
 			return err
 		}))

@@ -21,7 +21,7 @@ type Batch struct {
 	Ended    []OpenRun
 }
 
-// TaskState is what the scheduler wants back of a task after a restart.
+// TaskState is what the scheduler wants back of a task after a restart. A nil State is nothing.
 type TaskState struct {
 	Run   uint64
 	ID    string
@@ -40,9 +40,7 @@ func (s *Store) Commit(batch *Batch) error {
 		each(&c, batch.Archs, func(arch string) error { return tx.Bucket(archsBucket).Put([]byte(arch), []byte{}) })
 		each(&c, batch.Started, c.start)
 		each(&c, batch.Narrowed, c.putPlan)
-		each(&c, batch.Tasks, func(task TaskState) error {
-			return put(tx.Bucket(tasksBucket).Bucket(number(task.Run)), []byte(task.ID), task.State)
-		})
+		each(&c, batch.Tasks, c.keepTask)
 		each(&c, batch.Locks, c.keepLock)
 		each(&c, batch.Memories, c.remember)
 		each(&c, batch.Settled, c.settle)
@@ -54,6 +52,7 @@ func (s *Store) Commit(batch *Batch) error {
 	}
 	for _, ended := range batch.Ended {
 		s.RemoveSource(ended.Plan.Source)
+		s.logs.close(func(run uint64) bool { return run == ended.Run.ID })
 	}
 	return nil
 }
@@ -86,6 +85,14 @@ func (c *commit) start(open OpenRun) error {
 func (c *commit) putPlan(open OpenRun) error {
 	key := number(open.Run.ID)
 	return errors.Join(put(c.tx.Bucket(plansBucket), key, open.Plan), put(c.tx.Bucket(runsBucket), key, open.Run))
+}
+
+func (c *commit) keepTask(task TaskState) error {
+	bucket := c.tx.Bucket(tasksBucket).Bucket(number(task.Run))
+	if task.State == nil {
+		return bucket.Delete([]byte(task.ID))
+	}
+	return put(bucket, []byte(task.ID), task.State)
 }
 
 // keepLock notes the newest run that may have the lock, by which Prune later goes.

@@ -1,7 +1,7 @@
 package results
 
 import (
-	"crypto/sha256"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -9,28 +9,78 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 )
 
-// LogName is where the log of one attempt at a task is kept.
-func LogName(run uint64, task string, attempt int) string {
-	sum := sha256.Sum256([]byte(task))
-	return fmt.Sprintf("%d/%x-%d.log", run, sum[:10], attempt)
+// logFiles is the file to which each open run's logs are added. One file for each log would
+// take longer to make than a short test does to run.
+type logFiles struct {
+	mu   sync.Mutex // guards open
+	open map[uint64]*logFile
 }
 
-// WriteLog stores a log under a LogName.
-func (s *Store) WriteLog(name string, log []byte) error {
-	path := filepath.Join(s.dir, logsDir, name)
-	err := os.MkdirAll(filepath.Dir(path), 0o700)
+// logFile is written by one process alone, so that what a power cut takes off its end is never written over.
+type logFile struct {
+	*os.File
+	name string
+	size int64
+}
+
+// WriteLog stores a log of an open run, and returns its name: FILE@OFFSET+SIZE.
+func (s *Store) WriteLog(run uint64, log []byte) (name string, err error) {
+	s.logs.mu.Lock()
+	defer s.logs.mu.Unlock()
+	file := s.logs.open[run]
+	if file == nil {
+		file = &logFile{name: fmt.Sprintf("%d/%s.log", run, strings.ToLower(rand.Text()[:8]))}
+		path := filepath.Join(s.dir, logsDir, file.name)
+		if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
+			file.File, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		}
+	}
 	if err == nil {
-		err = os.WriteFile(path, log, 0o600)
+		s.logs.open[run] = file
+		_, err = file.WriteAt(log, file.size)
 	}
 	if err != nil {
-		return fmt.Errorf("store a log: %w", err)
+		return "", fmt.Errorf("store a log: %w", err)
 	}
-	return nil
+	file.size += int64(len(log))
+	return fmt.Sprintf("%s@%d+%d", file.name, file.size-int64(len(log)), len(log)), nil
+}
+
+func (l *logFiles) close(unwanted func(run uint64) bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for run, file := range l.open {
+		if unwanted(run) {
+			_ = file.Close() // Logs are not promised to outlast a fault.
+			delete(l.open, run)
+		}
+	}
+}
+
+func fileOfLog(name string) string {
+	file, _, _ := strings.Cut(name, "@")
+	return file
+}
+
+func (s *Store) readLog(name string) ([]byte, error) {
+	path := filepath.Join(s.dir, logsDir, fileOfLog(name))
+	var offset, size int64
+	if _, err := fmt.Sscanf(name[len(fileOfLog(name)):], "@%d+%d", &offset, &size); err != nil {
+		return os.ReadFile(path) // Format 1 has a file for each.
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	log := make([]byte, size)
+	_, err = file.ReadAt(log, offset)
+	return log, errors.Join(err, file.Close())
 }
 
 // LastLogs returns the last log of each of a run's cells that is named.
@@ -49,7 +99,9 @@ func (s *Store) LastLogs(run uint64, cells map[string]bool) (logs map[string][]b
 	})
 	logs = map[string][]byte{}
 	for cell, name := range names {
-		logs[cell], _ = os.ReadFile(filepath.Join(s.dir, logsDir, name)) // One that is no longer kept is empty.
+		if log, err := s.readLog(name); err == nil {
+			logs[cell] = log
+		}
 	}
 	return logs, err
 }
@@ -61,7 +113,7 @@ func (s *Store) CopyLogs(w io.Writer, entry Entry) error {
 		heading := fmt.Sprintf("### %s, run %d, %s: %s: %s", record.ID, record.Run, record.CheckedAt.Format(time.RFC3339), record.Verdict, record.Detail)
 		text := []byte(strings.TrimSuffix(heading, ": ") + "\n")
 		for _, name := range record.Logs {
-			log, err := os.ReadFile(filepath.Join(s.dir, logsDir, name))
+			log, err := s.readLog(name)
 			if errors.Is(err, fs.ErrNotExist) {
 				log = []byte("==> a part of the log is no longer kept\n")
 			} else if err != nil {

@@ -91,7 +91,7 @@ func readPinned(tx *bolt.Tx) (pinned, error) {
 			for _, record := range entry.records() {
 				keep.runs[record.Run], keep.locks[record.Lock] = true, true
 				for _, log := range record.Logs {
-					keep.logs[log] = true
+					keep.logs[fileOfLog(log)] = true
 				}
 			}
 		}))

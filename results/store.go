@@ -47,6 +47,7 @@ type Store struct {
 	dir  string
 	db   *bolt.DB
 	lock *filelock.Lock
+	logs logFiles
 }
 
 // Open opens a state folder for writing, and makes it if need be. While another
@@ -126,7 +127,7 @@ func open(ctx context.Context, dir string, mode filelock.Mode, waiting func()) (
 	if err != nil {
 		return nil, 0, err
 	}
-	s = &Store{dir: dir, lock: lock}
+	s = &Store{dir: dir, lock: lock, logs: logFiles{open: map[uint64]*logFile{}}}
 	if err = s.openDatabase(mode == filelock.Shared); err == nil {
 		found, err = s.storedFormat()
 	}
@@ -164,6 +165,7 @@ func (s *Store) openDatabase(readOnly bool) error {
 // Close lets another process have the state folder.
 func (s *Store) Close() error {
 	defer s.lock.Release()
+	s.logs.close(func(uint64) bool { return true })
 	if s.db == nil {
 		return nil
 	}

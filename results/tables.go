@@ -75,6 +75,7 @@ func (c *commit) meetTable(run Run, record *Record) (err error) {
 		return err
 	}
 	cells, key := bucket.Bucket(cellsBucket), []byte(record.ID)
+	cells.FillPercent = 0.9 // Cells come roughly in order.
 	entry := Entry{Standing: *record}
 	if data := cells.Get(key); data != nil {
 		if entry, err = decode[Entry](data); err != nil {

@@ -19,8 +19,9 @@ func night(t *testing.T, store *Store, id uint64, records ...Record) {
 	run.Run.Key, run.Run.EndedAt = fmt.Sprint("night ", id), newYear.AddDate(0, 0, int(id))
 	batch := Batch{Started: []OpenRun{run}, Ended: []OpenRun{run}}
 	for _, r := range records {
-		r.CheckedAt, r.Logs = run.Run.EndedAt, []string{LogName(id, r.ID, 1)}
-		testbed.Must(t, store.WriteLog(r.Logs[0], fmt.Appendf(nil, "log of %d", id)))
+		log, err := store.WriteLog(id, fmt.Appendf(nil, "log of %d for %s", id, r.ID))
+		testbed.Must(t, err)
+		r.CheckedAt, r.Logs = run.Run.EndedAt, []string{log}
 		if batch.Settled = append(batch.Settled, r); r.Lock != "" {
 			batch.Locks = append(batch.Locks, matrix.Lock{ID: r.Lock, Packages: []matrix.Package{{Name: "same", Version: "1"}, {Name: "tool", Version: r.Lock}}})
 		}
@@ -105,7 +106,7 @@ func TestPruningSparesWhatATableRestsOn(t *testing.T) {
 	entry, err := store.Find("old", []string{"t"})
 	var text bytes.Buffer
 	testbed.Must(t, errors.Join(err, store.CopyLogs(&text, entry)))
-	testbed.Contains(t, text.String(), "log of 2", "log of 4")
+	testbed.Contains(t, text.String(), "\nlog of 2 for old#", "\nlog of 4 for old")
 	if id, _ := store.RunWithKey("night 1"); id != 0 || store.Recall("old") != nil || store.Recall("new") == nil {
 		t.Error("a key or a memory was not pruned as it should be")
 	}

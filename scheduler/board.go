@@ -20,7 +20,6 @@ type board struct {
 
 	lastRun uint64
 	runs    map[uint64]*run
-	tasks   map[string]*task // those not done, by ID
 	queues  map[queueKey]*queue
 	queued  uint64 // how many times a task has been queued
 	leased  map[slotID]*task
@@ -34,7 +33,7 @@ type board struct {
 func newBoard(config Config, clock func() time.Time, recall func(string) *results.Memory) *board {
 	return &board{
 		config: config, clock: clock, recall: recall, batch: &results.Batch{},
-		runs: map[uint64]*run{}, tasks: map[string]*task{}, queues: map[queueKey]*queue{},
+		runs: map[uint64]*run{}, queues: map[queueKey]*queue{},
 		leased: map[slotID]*task{}, workers: map[bus.WorkerID]*worker{}, totals: Totals{Settled: map[matrix.Verdict]int{}},
 	}
 }

@@ -164,7 +164,7 @@ func TestRestartsLoseNoCellAndRunNoneAgain(t *testing.T) {
 		held, done := map[place]*bus.Task{}, map[string]int{}
 		for steps := 0; len(r.runs) > 0; steps++ {
 			if steps > 10_000 {
-				t.Fatalf("seed %d is stuck with %d tasks", seed, len(r.tasks))
+				t.Fatalf("seed %d is stuck with %d leases", seed, len(r.leased))
 			}
 			slot := place{[]string{"a", "b"}[random.IntN(2)], []string{"cpu", "sm_86"}[random.IntN(2)]}
 			r.joins(slot.Worker, "sm_86")

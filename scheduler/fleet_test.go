@@ -116,7 +116,7 @@ func TestACellOfASickGPUIsNeverRefutedOrUnverified(t *testing.T) {
 	r.submits("arch: [sm_86, sm_90]\ntest: {run: x}")
 	r.works("cpu")
 	for range 2 * maxErrors {
-		r.report(idOf("w"), bus.Report{Lease: r.takes("w", "sm_86").Lease, Unfit: true})
+		r.report(idOf("w"), bus.Report{Lease: r.takes("w", "sm_86").Lease, Unfit: true}, nil)
 	}
 	beat := beatOf("sm_86")
 	beat.Machine.GPUs, beat.Machine.Aside = nil, []bus.SickGPU{{GPU: beat.Machine.GPUs[0], Fault: "lost"}}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/gpumatrix/gpumatrix/internal/bus"
 	"github.com/gpumatrix/gpumatrix/matrix"
-	"github.com/gpumatrix/gpumatrix/results"
 )
 
 // longestLockID bounds what a worker may give as one, since it becomes a key in the store.
@@ -13,14 +12,14 @@ const longestLockID = 64
 
 func (b *board) hold(t *task, duration time.Duration) {
 	b.leased[t.Holder] = t
-	t.deadline = b.uptime + duration
+	t.holding = &holding{deadline: b.uptime + duration}
 }
 
 func (b *board) release(t *task) {
 	if b.leased[t.Holder] == t {
 		delete(b.leased, t.Holder)
 	}
-	t.Holder, t.accepted, t.activity = slotID{}, false, bus.Activity{}
+	t.Holder, t.holding = slotID{}, nil
 }
 
 // current reports whether an ask is its slot's newest. A link that was cut may deliver an old one late.
@@ -63,7 +62,7 @@ func (b *board) lease(slot slotID, ask bus.Ask) *bus.Task {
 }
 
 func (t *task) lease() bus.Lease {
-	return bus.Lease{Task: t.id, Attempt: t.Attempt, Slot: t.Holder.Slot, Turn: t.Turn}
+	return bus.Lease{Task: t.id(), Attempt: t.Attempt, Slot: t.Holder.Slot, Turn: t.Turn}
 }
 
 func (b *board) describe(t *task) *bus.Task {
@@ -105,26 +104,24 @@ func (b *board) renew(worker bus.WorkerID, lease bus.Lease) *task {
 	return t
 }
 
-// report ends a lease. It returns the name to store the log under, if there is one to store.
-func (b *board) report(worker bus.WorkerID, report bus.Report) (logName string) {
+// report ends a lease. Its log, if it has one, is stored through keepLog.
+func (b *board) report(worker bus.WorkerID, report bus.Report, keepLog func(run uint64, log []byte) (name string)) {
 	t := b.held(worker, report.Lease)
 	if t == nil {
-		return ""
+		return
 	}
 	if report.Unfit {
 		b.requeue(t)
-		return ""
+		return
 	}
 	if len(report.Log) > 0 {
-		logName = results.LogName(t.run.Run.ID, t.id, t.Attempt)
-		t.Logs = append(t.Logs, logName)
+		t.Logs = append(t.Logs, keepLog(t.run.Run.ID, report.Log))
 	}
 	if !t.couldFind(report.Finding) {
 		report.Finding = bus.Finding{Outcome: matrix.Error.Because(matrix.CauseUnknown, "the worker's report does not fit its task")}
 	}
 	b.remember(t, report.Finding)
 	b.endTry(t, report.Finding)
-	return logName
 }
 
 // couldFind keeps a worker from giving a pass, or a fail, for hardware that it was not asked to use.

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -31,8 +32,10 @@ func (s *Scheduler) receive(speaker string, verb bus.Verb, request *nats.Msg) {
 		handle(s, request, func(wanted bus.SourceRequest) { s.sendSource(worker, wanted, request) })
 	case bus.VerbActivity:
 		handle(s, request, func(activity bus.Activity) {
-			if t := s.board.tasks[activity.Task]; t != nil && t.Holder.Worker == worker {
-				t.activity = activity
+			for slot, t := range s.board.leased {
+				if slot.Worker == worker && t.id() == activity.Task {
+					t.activity = activity
+				}
 			}
 		})
 	default:
@@ -70,12 +73,16 @@ func (s *Scheduler) ask(slot slotID, ask bus.Ask, request *nats.Msg) {
 		return
 	}
 	if ask.Done != nil {
-		if logName := s.board.report(slot.Worker, *ask.Done); logName != "" && s.logFault == nil {
-			s.logFault = s.store.WriteLog(logName, ask.Done.Log)
-		}
+		s.board.report(slot.Worker, *ask.Done, s.keepLog)
 		ask.Done, request.Data = nil, nil
 	}
 	s.idle[slot] = &idleSlot{request, ask, s.board.uptime + bus.LongestWait}
+}
+
+func (s *Scheduler) keepLog(run uint64, log []byte) string {
+	name, err := s.store.WriteLog(run, log)
+	s.logFault = cmp.Or(s.logFault, err)
+	return name
 }
 
 func (s *Scheduler) serveIdleSlots() {

@@ -109,8 +109,9 @@ func wellDone(task *bus.Task) bus.Finding {
 }
 
 // reports tells whether the report counted.
-func (r *rig) reports(worker string, task *bus.Task, finding bus.Finding) bool {
-	return r.report(idOf(worker), bus.Report{Lease: task.Lease, Finding: finding, Log: []byte("log")}) != ""
+func (r *rig) reports(worker string, task *bus.Task, finding bus.Finding) (counted bool) {
+	r.report(idOf(worker), bus.Report{Lease: task.Lease, Finding: finding, Log: []byte("log")}, func(uint64, []byte) string { counted = true; return "log" })
+	return counted
 }
 
 // does has a worker do a slot's tasks well until there are none, and lists their kinds.

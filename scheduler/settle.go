@@ -64,9 +64,14 @@ func (b *board) cancel(id uint64, reason string) {
 	if r == nil {
 		return
 	}
-	for _, t := range b.tasks {
+	for _, t := range b.leased {
 		if t.run == r {
 			b.retire(t)
+		}
+	}
+	for key, q := range b.queues {
+		for key.run == r && q.size > 0 {
+			b.retire(q.first())
 		}
 	}
 	r.Run.Cancelled = true

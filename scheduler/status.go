@@ -101,7 +101,7 @@ func (b *board) running(r *run) (all []Running) {
 	for slot, t := range b.leased {
 		if r == nil || t.run == r {
 			running := Running{Activity: t.activity, Run: t.run.Run.ID, Worker: slot.Worker, GPU: t.GPU.UUID}
-			running.Task, running.Doing = t.id, cmp.Or(running.Doing, t.String())
+			running.Task, running.Doing = t.id(), cmp.Or(running.Doing, t.String())
 			all = append(all, running)
 		}
 	}

@@ -2,7 +2,7 @@ package scheduler
 
 import (
 	"container/list"
-	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/gpumatrix/gpumatrix/internal/bus"
@@ -16,7 +16,8 @@ const maxErrors = 3
 // task is queued, leased or done.
 type task struct {
 	taskState
-	id   string
+	// key tells it from its run's other tasks of its kind.
+	key  string
 	kind bus.Kind
 	run  *run
 	need need
@@ -27,7 +28,12 @@ type task struct {
 	place    *list.Element // in its queue
 	order    uint64        // when it was queued, among all tasks
 	queuedAt time.Duration
-	deadline time.Duration // of its lease
+	*holding
+}
+
+// holding is the part of a task that only a leased one has.
+type holding struct {
+	deadline time.Duration
 	accepted bool
 	activity bus.Activity
 }
@@ -69,35 +75,35 @@ func (t *task) String() string {
 }
 
 func taskID(r *run, kind bus.Kind, key string) string {
-	return fmt.Sprintf("%d/%s/%s", r.Run.ID, kind, key)
+	return strconv.FormatUint(r.Run.ID, 10) + "/" + string(kind) + "/" + key
 }
 
+func (t *task) id() string { return taskID(t.run, t.kind, t.key) }
+
 func (b *board) addTask(r *run, kind bus.Kind, key string, c *cell, environments ...*environment) {
-	t := &task{id: taskID(r, kind, key), kind: kind, run: r, cell: c, environments: environments}
-	t.need, t.taskState = needOf(kind, environments[0], c), r.saved[t.id]
+	t := &task{key: key, kind: kind, run: r, cell: c, environments: environments}
+	t.need, t.taskState = needOf(kind, environments[0], c), r.saved[t.id()]
 	if t.Done != nil {
 		b.proceed(t, *t.Done)
 		return
 	}
-	b.tasks[t.id] = t
 	if t.Holder == (slotID{}) {
 		b.enqueue(t)
 	} else {
 		// Taken as begun, or a cell that brings down a machine with both server and worker would be tried for ever.
-		t.accepted = true
 		b.hold(t, b.config.Lease)
+		t.accepted = true
 	}
 }
 
 func (b *board) save(t *task) {
-	b.batch.Tasks = append(b.batch.Tasks, results.TaskState{Run: t.run.Run.ID, ID: t.id, State: t.taskState})
+	b.batch.Tasks = append(b.batch.Tasks, results.TaskState{Run: t.run.Run.ID, ID: t.id(), State: t.taskState})
 }
 
 // retire takes a task off the board.
 func (b *board) retire(t *task) {
 	b.dequeue(t)
 	b.release(t)
-	delete(b.tasks, t.id)
 }
 
 func (b *board) endTry(t *task, finding bus.Finding) {
@@ -126,9 +132,11 @@ func (b *board) requeue(t *task) {
 
 func (b *board) finish(t *task, finding bus.Finding) {
 	b.retire(t)
-	if t.kind != bus.KindTest { // A test's cell is its record.
+	if t.kind != bus.KindTest {
 		t.Done = &finding
 		b.save(t)
+	} else if t.Attempt > 0 { // From now on its cell's result is its record.
+		b.batch.Tasks = append(b.batch.Tasks, results.TaskState{Run: t.run.Run.ID, ID: t.id()})
 	}
 	b.proceed(t, finding)
 }

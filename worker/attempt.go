@@ -6,13 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/gpumatrix/gpumatrix/internal/bus"
-	"github.com/gpumatrix/gpumatrix/internal/folder"
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/worker/framework"
 	"github.com/gpumatrix/gpumatrix/worker/process"
@@ -33,6 +30,7 @@ type attempt struct {
 	gpu      bus.GPU
 	provider provider.Provider
 	job      provider.Job
+	scratch  *scratch
 	output   process.Output
 	// unfit is whether the GPU failed the bench's checkBefore.
 	unfit bool
@@ -117,20 +115,27 @@ func (a *attempt) inScratch(work func() error) (err error) {
 		return fmt.Errorf("this worker has no provider %q", a.task.Environment.Provider)
 	}
 	defer a.job.Progress("", 0, 0)
-	if a.job.Scratch, err = os.MkdirTemp(a.bench.work.dir, ""); err != nil {
+	if a.scratch, err = a.bench.scratches.take(a.bench.work.dir, a.scratchKey()); err != nil {
 		return err
 	}
-	defer func() { _ = folder.Remove(a.job.Scratch) }() // What stays goes with the work area.
-	home, temporary := filepath.Join(a.job.Scratch, "home"), filepath.Join(a.job.Scratch, "tmp")
-	if err := errors.Join(os.Mkdir(home, 0o700), os.Mkdir(temporary, 0o700)); err != nil {
-		return err
-	}
+	defer a.bench.scratches.giveBack(a.scratch)
+	home, temporary := a.scratch.path(homePart), a.scratch.path(temporaryPart)
+	a.job.Scratch = a.scratch.dir
 	a.job.Own = []string{home, temporary}
 	a.job.Variables = minimalVariables().With(process.Variables{"HOME": home, "TMPDIR": temporary})
 	if path, ok := a.job.Variables["PATH"]; ok {
 		a.job.Variables["PATH"] = a.job.Sandbox.SearchPath(path, nil)
 	}
 	return work()
+}
+
+// scratchKey is set where nothing but our own code runs before the folder is sealed. Other
+// providers run packages' scripts, and take far longer over a cell than its folders do.
+func (a *attempt) scratchKey() string {
+	if a.task.Kind != bus.KindTest || a.task.Environment.Provider != matrix.ProviderHost || !a.runsUsersCode() {
+		return ""
+	}
+	return matrix.Digest([]any{a.task.Run, a.task.Source, a.task.Environment})
 }
 
 // minimalVariables is what a cell keeps of the worker's environment.

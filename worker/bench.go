@@ -46,6 +46,7 @@ type bench struct {
 	containers *container.Provider
 	providers  map[string]provider.Provider
 	work       *workArea
+	scratches  scratches
 	// sandbox is nil if cells run with the worker's rights.
 	sandbox *sandbox.Sandbox
 	// cudaStarts maps a GPU's UUID to why CUDA did not start in the sandbox when last tried, or to nil.

@@ -36,9 +36,10 @@ func (a *attempt) test(ctx context.Context) (bus.Finding, error) {
 	}
 	if a.runsUsersCode() {
 		// First, since a container is given its folders as it is made.
-		a.job.Source = a.sourceDir()
-		if err := a.bench.copySource(ctx, a.task, a.job.Source); err != nil {
-			return bus.Finding{}, err
+		if a.job.Source = a.sourceDir(); !a.scratch.has(sourcePart) {
+			if err := a.bench.copySource(ctx, a.task, a.job.Source); err != nil {
+				return bus.Finding{}, err
+			}
 		}
 	}
 	installation, err := a.open(ctx, a.runsUsersCode())
@@ -46,6 +47,9 @@ func (a *attempt) test(ctx context.Context) (bus.Finding, error) {
 		return bus.Finding{}, err
 	}
 	defer installation.Release()
+	if err := a.scratch.seal(); err != nil {
+		return bus.Finding{}, err
+	}
 	t := &cellTest{attempt: a, installation: installation}
 	outcome, err := t.judge(ctx)
 	return bus.Finding{Outcome: a.onThisHardware(outcome), Probe: a.onThisHardware(t.probed), RanCommand: t.ranCommand}, err

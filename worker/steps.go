@@ -168,7 +168,7 @@ func (a *attempt) script(ctx context.Context, in *provider.Installation, stage m
 	return framework.Excuse(failure, printed, holding != nil), nil
 }
 
-func (a *attempt) sourceDir() string { return filepath.Join(a.job.Scratch, "src") }
+func (a *attempt) sourceDir() string { return a.scratch.path(sourcePart) }
 
 func (a *attempt) hasRoom() bool {
 	var disk unix.Statfs_t

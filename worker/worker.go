@@ -57,6 +57,8 @@ type Worker struct {
 	leases    map[bus.Lease]context.CancelFunc
 	busy      int
 	idleSince time.Time
+	// activities is what each task is doing, until the scheduler has been told.
+	activities map[string]bus.Activity
 }
 
 // New returns a worker that is ready to Join. Close must follow.
@@ -65,11 +67,10 @@ func New(config Config, terms Terms, log zerolog.Logger) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Worker{bench: b, terms: terms, log: log, leases: map[bus.Lease]context.CancelFunc{}}
+	w := &Worker{bench: b, terms: terms, log: log, leases: map[bus.Lease]context.CancelFunc{}, activities: map[string]bus.Activity{}}
 	w.health = newHealth(config.Machine, b.findGPUs, log)
 	w.taking, w.stopTaking = context.WithCancel(context.Background())
-	b.watch = func(activity bus.Activity) { w.link.Tell(w.ID.Subject(bus.VerbActivity), activity) }
-	b.copySource, b.checkBefore = w.unpackSource, w.health.check
+	b.watch, b.copySource, b.checkBefore = w.noteActivity, w.unpackSource, w.health.check
 	return w, nil
 }
 

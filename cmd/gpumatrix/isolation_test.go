@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -115,5 +116,34 @@ test:
 	u.run(0).has("sm_120 pass")
 	if got := strings.Join(testbed.Lines(u.outside+"/seen"), "; "); got != "setup [] 12.0; run ["+visible.UUID+"]" {
 		t.Errorf("the commands saw %s", got)
+	}
+}
+
+func TestACellFindsItsFoldersAsNewWhateverTheLastDidToThem(t *testing.T) {
+	t.Parallel()
+	testbed.Need(t, "python3")
+	u := newUser(t).writes(commands + `axes: {n: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]}
+test:
+  run: |
+    (cd $HOME/.. && find src home tmp venv -printf '%p %m %l\n' | sort && cat src/data venv/pyvenv.cfg) | sha256sum >> $OUTSIDE/found
+    stat -c %z data >> $OUTSIDE/made
+    case $GPUMATRIX_N in
+      2) cp -p data $TMPDIR/was; echo atad 1<> data; touch -r $TMPDIR/was data ;;
+      3) chmod 600 data ;;
+      4) rm data ;;
+      5) touch $HOME/.rc; chmod 500 $TMPDIR ;;
+      6) echo x >> $VIRTUAL_ENV/pyvenv.cfg ;;
+      7) mv $HOME $HOME.old; ln -s $OUTSIDE $HOME ;;
+      8) rm -r $VIRTUAL_ENV; mkdir sub ;;
+    esac
+`)
+	testbed.Write(t, u.dir+"/data", "data\n")
+	u.run(0, "--slots", "1")
+	found, made := testbed.Lines(u.outside+"/found"), testbed.Lines(u.outside+"/made")
+	if len(found) != 10 || len(slices.Compact(found)) != 1 {
+		t.Errorf("the cells found %q", found)
+	}
+	if made[0] != made[1] || made[1] == made[2] {
+		t.Errorf("the source was not copied just when it had been changed: %q", made)
 	}
 }
