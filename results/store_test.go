@@ -163,22 +163,25 @@ func TestADamagedOrNewerDatabaseIsRefusedAndLeftAlone(t *testing.T) {
 	}
 }
 
-// testdata/format-1 is a state folder as users have them. It must open in every later release.
-func TestFormatOneOpens(t *testing.T) {
+// The folders in testdata are state folders as users have them. They must open in every later release.
+func TestFormatOneOpens(t *testing.T) { opens(t, "format-1", "gpumatrix.yaml", "1") }
+func TestFormatTwoOpens(t *testing.T) { opens(t, "format-2", "widget", "2") }
+
+func opens(t *testing.T, fixture, name, cell string) {
 	dir := t.TempDir()
-	testbed.Must(t, os.CopyFS(dir, os.DirFS("testdata/format-1")))
+	testbed.Must(t, os.CopyFS(dir, os.DirFS("testdata/"+fixture)))
 	store := openStore(t, dir)
-	table, err := store.Table("gpumatrix.yaml", newYear)
+	table, err := store.Table(name, newYear)
 	testbed.Must(t, err)
 	var got, logs bytes.Buffer
 	testbed.Must(t, table.WriteJSON(&got))
-	if want := testbed.Read(t, "testdata/format-1.json"); got.String() != want {
+	if want := testbed.Read(t, "testdata/"+fixture+".json"); got.String() != want {
 		t.Errorf("the table is now:\n%s", &got)
 	}
-	entry, err := store.Find("n=1/cpu", []string{"gpumatrix.yaml"})
+	entry, err := store.Find("n="+cell+"/cpu", []string{name})
 	testbed.Must(t, err)
 	testbed.Must(t, store.CopyLogs(&logs, entry))
-	testbed.Contains(t, logs.String(), "hello from 1")
+	testbed.Contains(t, logs.String(), "hello from "+cell)
 	if lock, err := store.Lock(entry.Standing.Lock); err != nil || len(lock.Packages) == 0 {
 		t.Errorf("lock %+v, %v", lock, err)
 	}

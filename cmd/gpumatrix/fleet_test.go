@@ -3,6 +3,7 @@ package main
 import (
 	"crypto/rand"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -12,6 +13,9 @@ import (
 	"testing"
 
 	"github.com/gpumatrix/gpumatrix/internal/testbed"
+	"github.com/gpumatrix/gpumatrix/results"
+	"github.com/gpumatrix/gpumatrix/results/check"
+	"github.com/gpumatrix/gpumatrix/scheduler/trigger"
 	"github.com/gpumatrix/gpumatrix/worker/sandbox"
 )
 
@@ -339,4 +343,23 @@ func TestAnswersLargerThanAMessageArriveWhole(t *testing.T) {
 	if read := f.asks("runs", "1", "--format", "json").exits(0); len(followed.report().Cells) != 3000 || read.stdout.String() != followed.stdout.String() {
 		t.Errorf("%d cells were followed, and %d read", len(followed.report().Cells), len(read.report().Cells))
 	}
+}
+
+func TestAServerGoesOnFromAStateOfFormatTwo(t *testing.T) {
+	t.Parallel()
+	f := &fleet{user: newUser(t)}
+	testbed.Must(t, os.CopyFS(f.home+"/state", os.DirFS("../../results/testdata/format-2")))
+	testbed.Contains(t, f.says("credentials", "list", "--state", f.home+"/state"), "gpu1", "worker")
+	f.says("credentials", "revoke", "me", "--state", f.home+"/state")
+	store, err := results.OpenToRead(t.Context(), f.home+"/state", nil)
+	testbed.Must(t, err)
+	subjects, subjectsErr := check.Subjects(store, "widget").All()
+	night, nightErr := trigger.Nights(store).Get("widget")
+	testbed.Must(t, errors.Join(subjectsErr, nightErr, store.Close()))
+	testbed.Contains(t, fmt.Sprintf("%+v %+v", subjects, night), "Halt:unapproved", "Run:3", "Cron:0 3 * * *")
+
+	// Its open run's tests went to a worker that is gone.
+	f.begin("--lease", "4s", "--keep", "36500d")
+	f.machine("gpu2").works()
+	f.shows("run 3: testing n=", "workers")
 }
