@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package process runs commands that leave nothing behind.
 //
 // Each command runs under a supervisor: this same binary, started again in a session
@@ -38,28 +40,6 @@ type Command struct {
 	Holds []*os.File
 	// Confine is nil for a command with the caller's rights. A confined one that cannot be started exits 126 or 127.
 	Confine *sandbox.Confinement
-}
-
-// Exit is how a command ended.
-type Exit struct {
-	Code   int
-	Signal syscall.Signal
-}
-
-// OK reports whether the command exited 0.
-func (e Exit) OK() bool { return e == Exit{} }
-
-// Killed reports whether something else ended the command, such as the kernel for lack of memory.
-func (e Exit) Killed() bool {
-	const byShell = 128 // A shell reports its child's signal as this plus the number.
-	return e.Signal == syscall.SIGKILL || e.Signal == syscall.SIGTERM || e.Code == byShell+int(syscall.SIGKILL)
-}
-
-func (e Exit) String() string {
-	if e.Signal != 0 {
-		return fmt.Sprintf("died of signal %d (%s)", e.Signal, e.Signal)
-	}
-	return fmt.Sprintf("exited %d", e.Code)
 }
 
 // Runner keeps idle supervisors, since starting one takes longer than a short command.
