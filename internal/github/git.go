@@ -15,7 +15,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -47,9 +46,7 @@ func (g git) command(ctx context.Context, settings map[string]string, args ...st
 			command.Env = append(command.Env, gits+"="+value)
 		}
 	}
-	// The helper that holds the connection must end with git.
-	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
+	endHelpersWith(command)
 	return command
 }
 

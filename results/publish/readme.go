@@ -37,7 +37,7 @@ func (to Target) addReadme(ctx context.Context, branch *github.Snapshot, files m
 	if len(section) > maxSection {
 		summary, _, _ := bytes.Cut(section, []byte("\n"))
 		page, _ := filepath.Rel(path.Dir(name), to.path(markdownFile)) // Both lie within the repository.
-		section = fmt.Appendf(nil, "%s [The whole table](./%s)\n", summary, (&url.URL{Path: page}).EscapedPath())
+		section = fmt.Appendf(nil, "%s [The whole table](./%s)\n", summary, (&url.URL{Path: filepath.ToSlash(page)}).EscapedPath())
 	}
 	if files[name], err = splice(readme, section); err != nil {
 		return github.Refuse("%q on branch %q: %w", name, to.Branch, err)
