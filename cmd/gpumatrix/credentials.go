@@ -1,3 +1,5 @@
+//go:build linux
+
 package main
 
 import (
@@ -7,13 +9,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpumatrix/gpumatrix/internal/access"
-	"github.com/gpumatrix/gpumatrix/internal/atomicfile"
 	"github.com/gpumatrix/gpumatrix/internal/badinput"
 	"github.com/gpumatrix/gpumatrix/internal/bus"
 	"github.com/gpumatrix/gpumatrix/internal/control"
@@ -62,20 +62,6 @@ func addCredentialsCommand(global *globalFlags) *cobra.Command {
 		return nil
 	}
 	return command
-}
-
-// writeSecret fills a new file that only its owner can read, or standard output for "-".
-func writeSecret(path string, fill func(io.Writer) error) error {
-	if path == "-" {
-		return fill(os.Stdout)
-	}
-	if _, err := os.Lstat(path); err == nil {
-		return badinput.Errorf("%s exists; name a new file", path)
-	}
-	if _, err := os.Stat(filepath.Dir(path)); err != nil {
-		return badinput.Errorf("%w; name a file in a folder that exists", err)
-	}
-	return atomicfile.Write(path, 0o600, fill)
 }
 
 func listCredentialsCommand(global *globalFlags) *cobra.Command {

@@ -6,7 +6,6 @@ import (
 	"io"
 	"math"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -17,19 +16,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/gpumatrix/gpumatrix/internal/badinput"
-	"github.com/gpumatrix/gpumatrix/internal/bus"
-	"github.com/gpumatrix/gpumatrix/internal/local"
-	"github.com/gpumatrix/gpumatrix/internal/progress"
 	"github.com/gpumatrix/gpumatrix/matrix"
-	"github.com/gpumatrix/gpumatrix/results/table"
-	"github.com/gpumatrix/gpumatrix/worker"
 )
 
-const (
-	defaultCacheLimit = 50e9
-	mostSlots         = 1024
-)
+const defaultCacheLimit = 50e9
 
 type globalFlags struct {
 	state, cache string
@@ -47,16 +37,6 @@ func (g *globalFlags) add(root *cobra.Command) {
 
 func (g *globalFlags) logger(out io.Writer) zerolog.Logger {
 	return g.logTo(zerolog.ConsoleWriter{Out: out, NoColor: !inColour(os.Stderr), TimeFormat: time.TimeOnly})
-}
-
-// serviceLogger is for a command that runs for days.
-func (g *globalFlags) serviceLogger(format *format) zerolog.Logger {
-	if format.name == formatJSON {
-		return g.logTo(os.Stderr)
-	}
-	return g.logTo(zerolog.ConsoleWriter{Out: os.Stderr, NoColor: !inColour(os.Stderr), TimeFormat: time.DateTime, FormatMessage: func(message any) string {
-		return table.Printable(fmt.Sprint(message)) // It may hold what a worker or a stranger wrote.
-	}})
 }
 
 func (g *globalFlags) logTo(out io.Writer) zerolog.Logger {
@@ -88,32 +68,6 @@ func (w *workFlags) add(command *cobra.Command) {
 func (w *workFlags) addCacheLimit(command *cobra.Command) {
 	w.cacheLimit = defaultCacheLimit
 	command.Flags().Var(&w.cacheLimit, "cache-limit", "evict unused environments once the cache is past `SIZE`")
-}
-
-func (w *workFlags) config(offer bus.Machine) (config worker.Config, err error) {
-	if w.slots < 1 || w.slots > mostSlots {
-		return config, badinput.Errorf("--slots is %d; give a number from 1 to %d", w.slots, mostSlots)
-	}
-	cache := w.cache
-	if cache == "" {
-		userCache, err := os.UserCacheDir()
-		if err != nil {
-			return config, badinput.Errorf("%w; name a folder with --cache", err)
-		}
-		cache = filepath.Join(userCache, "gpumatrix")
-	}
-	cache, err = filepath.Abs(cache)
-	return worker.Config{Machine: offer, Slots: w.slots, Cache: cache, CacheLimit: int64(w.cacheLimit), GPUTimeout: w.gpuTimeout}, err
-}
-
-// machine returns this machine as a place to run, with a display to close afterwards.
-func (w *workFlags) machine(offer bus.Machine, mode progress.Mode) (local.Machine, *progress.Display, error) {
-	config, err := w.config(offer)
-	if err != nil {
-		return local.Machine{}, nil, err
-	}
-	display := progress.New(os.Stderr, onTerminal(os.Stderr), mode)
-	return local.Machine{Worker: config, Watcher: display, Log: w.logger(display)}, display, nil
 }
 
 func fileArgument(args []string) string {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/gpumatrix/gpumatrix/internal/badinput"
 	"github.com/gpumatrix/gpumatrix/internal/bus"
-	"github.com/gpumatrix/gpumatrix/internal/progress"
 	"github.com/gpumatrix/gpumatrix/internal/project"
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/matrix/cover"
@@ -63,19 +62,6 @@ func (r *runFlags) list(ctx context.Context, p *project.Project, offer bus.Machi
 		plan.LeftOut = all - len(plan.Cells)
 	}
 	return plan, err
-}
-
-func (r *runFlags) resolve(ctx context.Context, p *project.Project, offer bus.Machine) (table.Plan, error) {
-	run, plan, err := r.planHere(ctx, p, offer)
-	if err != nil {
-		return table.Plan{}, err
-	}
-	machine, display, err := r.work.machine(offer, progress.Planning)
-	if err != nil {
-		return table.Plan{}, err
-	}
-	defer display.Close()
-	return machine.Resolve(ctx, run, plan)
 }
 
 func printPlan(plan table.Plan, format string) (err error) {

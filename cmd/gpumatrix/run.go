@@ -19,7 +19,6 @@ import (
 	"github.com/gpumatrix/gpumatrix/results"
 	"github.com/gpumatrix/gpumatrix/results/check"
 	"github.com/gpumatrix/gpumatrix/results/table"
-	"github.com/gpumatrix/gpumatrix/worker"
 )
 
 // runFlags are those of the commands that expand a matrix.
@@ -131,32 +130,6 @@ func checkRunFlags(command *cobra.Command) error {
 	return nil
 }
 
-func (r *runFlags) runHere(ctx context.Context, p *project.Project, leaveOut []string) (table.Table, error) {
-	offer := r.survey(ctx)
-	run, plan, err := r.planHere(ctx, p, offer)
-	if err != nil {
-		return table.Table{}, err
-	}
-	if r.pullRequest != "" {
-		r.baseline.Propose(&run, &plan, r.pullRequest)
-		r.loosening = check.Loosened(r.baseline.PublishedCells(), plan.Cells)
-	}
-	machine, display, err := r.work.machine(offer, progress.Running)
-	if err != nil {
-		return table.Table{}, err
-	}
-	defer display.Close()
-	return machine.Run(ctx, p, local.Job{Run: run, Plan: plan, State: r.state, LeaveOut: leaveOut, Published: r.baseline.Cells})
-}
-
-func (r *runFlags) planHere(ctx context.Context, p *project.Project, offer bus.Machine) (results.Run, results.Plan, error) {
-	archs, err := r.auto(ctx, p, offer)
-	if err != nil {
-		return results.Run{}, results.Plan{}, err
-	}
-	return p.Plan(archs, project.Start{Origin: results.OriginLocal, Request: r.request})
-}
-
 func (r *runFlags) auto(ctx context.Context, p *project.Project, offer bus.Machine) ([]string, error) {
 	if !p.UsesAuto() {
 		return nil, nil
@@ -194,13 +167,4 @@ func (r *runFlags) runOnFleet(ctx context.Context, p *project.Project, name stri
 		fmt.Fprintln(os.Stderr, err)
 	}
 	return t, err
-}
-
-func (g *globalFlags) survey(ctx context.Context) bus.Machine {
-	offer := worker.Survey(ctx, g.gpuTimeout)
-	if offer.GPUFault != "" && ctx.Err() == nil {
-		log := g.logger(os.Stderr)
-		log.Warn().Msg(offer.GPUFault)
-	}
-	return offer
 }

@@ -1,5 +1,7 @@
 // Package filelock takes locks that hold across processes, and that the kernel
 // frees however their holder dies. Two locks within one process exclude each other too.
+//
+// It calls the system itself, since a lock must be tried, awaited, and handed to a child as a descriptor.
 package filelock
 
 import (
@@ -8,8 +10,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-
-	"golang.org/x/sys/unix"
 )
 
 // Mode is how a lock is shared.
@@ -17,8 +17,8 @@ type Mode int
 
 // The modes.
 const (
-	Shared    Mode = unix.LOCK_SH
-	Exclusive Mode = unix.LOCK_EX
+	Shared Mode = iota + 1
+	Exclusive
 )
 
 // ErrBusy means that another holds the lock.
@@ -28,7 +28,7 @@ var ErrBusy = errors.New("locked by another")
 type Lock struct{ file *os.File }
 
 // Try takes the lock at path, or returns ErrBusy at once.
-func Try(path string, mode Mode) (*Lock, error) { return take(path, int(mode)|unix.LOCK_NB) }
+func Try(path string, mode Mode) (*Lock, error) { return take(path, mode, false) }
 
 // Wait takes the lock at path as soon as it is free.
 func Wait(ctx context.Context, path string, mode Mode) (*Lock, error) {
@@ -41,8 +41,8 @@ func Wait(ctx context.Context, path string, mode Mode) (*Lock, error) {
 	}
 	result := make(chan taken)
 	go func() {
-		// flock cannot be interrupted, so a lock that comes too late is given back.
-		lock, err := take(path, int(mode))
+		// The wait cannot be interrupted, so a lock that comes too late is given back.
+		lock, err := take(path, mode, true)
 		select {
 		case result <- taken{lock, err}:
 		case <-ctx.Done():
@@ -57,25 +57,22 @@ func Wait(ctx context.Context, path string, mode Mode) (*Lock, error) {
 	}
 }
 
-func take(path string, how int) (*Lock, error) {
+func take(path string, mode Mode, wait bool) (*Lock, error) {
 	// In a folder such as /tmp, another user's file opens only without O_CREATE.
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW, 0)
+	file, err := os.OpenFile(path, os.O_RDONLY|noFollow, 0)
 	if errors.Is(err, fs.ErrNotExist) {
-		if file, err = os.OpenFile(path, os.O_RDONLY|os.O_CREATE|unix.O_NOFOLLOW, 0o644); err == nil {
+		if file, err = os.OpenFile(path, os.O_RDONLY|os.O_CREATE|noFollow, 0o644); err == nil {
 			_ = file.Chmod(0o644) // Past the umask, for other users. Fails only if one of them made it first.
 		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open lock: %w", err)
 	}
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		err = unix.Flock(int(file.Fd()), how)
-	}
-	if err == nil {
+	if err = lockFile(file, mode, wait); err == nil {
 		return &Lock{file}, nil
 	}
 	_ = file.Close()
-	if errors.Is(err, unix.EWOULDBLOCK) {
+	if errors.Is(err, errHeld) {
 		return nil, ErrBusy
 	}
 	return nil, fmt.Errorf("lock %s: %w", path, err)
@@ -88,7 +85,7 @@ func (l *Lock) File() *os.File { return l.file }
 func (l *Lock) Release() {
 	if l != nil {
 		// A child between fork and exec has the descriptor too, so closing alone might free it late.
-		_ = unix.Flock(int(l.file.Fd()), unix.LOCK_UN)
+		_ = unlockFile(l.file)
 		_ = l.file.Close()
 	}
 }

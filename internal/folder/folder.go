@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 )
 
 // Remove deletes a folder, even if it holds read-only folders.
@@ -40,7 +39,7 @@ func Measure(dir string) (size Size, unshared int64, err error) {
 		}
 		size.Files++
 		size.Bytes += info.Size()
-		if info.Sys().(*syscall.Stat_t).Nlink == 1 {
+		if !hasOtherLinks(info) {
 			unshared += info.Size()
 		}
 		return nil

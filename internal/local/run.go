@@ -1,12 +1,11 @@
-// Package local runs a matrix on this machine. It wires a scheduler, a worker and a
-// store into one process over an in-process NATS server, just as a fleet has them apart.
+//go:build linux
+
 package local
 
 import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/rs/zerolog"
@@ -89,33 +88,4 @@ func (m Machine) Resolve(ctx context.Context, run results.Run, plan results.Plan
 	}
 	resolved.Cells = slices.DeleteFunc(slices.Clone(plan.Cells), func(cell matrix.Cell) bool { return resolved.Results[cell.ID].ID == "" })
 	return resolved, errors.Join(err, ctx.Err())
-}
-
-// TableName names a matrix file's table. A file beside or below the state folder goes by
-// its relative path, so that the two can be moved together.
-func TableName(file, state string) string {
-	file, state = realPath(file), realPath(state)
-	if relative, err := filepath.Rel(filepath.Dir(state), file); err == nil && filepath.IsLocal(relative) {
-		return relative
-	}
-	return file
-}
-
-// MatrixFile is the file that has a TableName.
-func MatrixFile(name, state string) string {
-	if filepath.IsAbs(name) {
-		return name
-	}
-	return filepath.Join(filepath.Dir(realPath(state)), name)
-}
-
-// realPath follows the links in a path's folders, but not a link that it ends in.
-func realPath(path string) string {
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
-	}
-	if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
-		return filepath.Join(dir, filepath.Base(path))
-	}
-	return path
 }

@@ -13,6 +13,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 )
@@ -55,13 +56,28 @@ func add(archive Writer, dir string, f file) error {
 	path := filepath.Join(dir, f.path)
 	if f.info.Mode()&fs.ModeSymlink != 0 {
 		target, err := os.Readlink(path)
+		target = filepath.ToSlash(target)
 		return cmp.Or(err, archive.Add(f.path, f.info.Mode(), f.info.ModTime(), int64(len(target)), strings.NewReader(target)))
 	}
 	content, err := os.Open(path)
 	if err != nil {
 		return err
 	}
-	return errors.Join(archive.Add(f.path, f.info.Mode(), f.info.ModTime(), f.info.Size(), content), content.Close())
+	mode := f.info.Mode()
+	if runtime.GOOS == "windows" {
+		mode = modeByContent(content)
+	}
+	return errors.Join(archive.Add(f.path, mode, f.info.ModTime(), f.info.Size(), content), content.Close())
+}
+
+// modeByContent is for a system that keeps no modes: what Linux could run may be run.
+func modeByContent(content io.ReaderAt) fs.FileMode {
+	var start [4]byte
+	_, _ = content.ReadAt(start[:], 0) // A fault shows again when it is packed.
+	if string(start[:2]) == "#!" || string(start[:]) == "\x7fELF" {
+		return 0o755
+	}
+	return 0o644
 }
 
 // Unpack fills an existing folder from an archive.

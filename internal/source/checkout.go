@@ -39,7 +39,7 @@ func ReadCheckout(ctx context.Context, dir string, leaveOut []string) (c Checkou
 	args := []string{"--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=none", "--", "."}
 	for _, unwanted := range leaveOut {
 		if inside, err := filepath.Rel(dir, realPath(unwanted)); err == nil && filepath.IsLocal(inside) && inside != "." {
-			args = append(args, ":(exclude,literal)"+inside)
+			args = append(args, ":(exclude,literal)"+filepath.ToSlash(inside))
 		}
 	}
 	status, err := git(ctx, dir, args...)
@@ -58,7 +58,7 @@ func PathInRepository(ctx context.Context, file string) string {
 	if prefix, held := folderInRepository(ctx, realPath(filepath.Dir(file))); held {
 		return prefix + filepath.Base(file)
 	}
-	return filepath.Clean(file)
+	return filepath.ToSlash(filepath.Clean(file))
 }
 
 // folderInRepository is empty for the root, and otherwise ends in a slash.

@@ -15,6 +15,7 @@ import (
 )
 
 type file struct {
+	// path has slashes on every system, as git's do.
 	path string
 	info fs.FileInfo
 }
@@ -28,7 +29,7 @@ func list(ctx context.Context, dir string, leaveOut []string) ([]file, error) {
 	}
 	for _, unwanted := range leaveOut {
 		if inside, err := filepath.Rel(dir, realPath(unwanted)); err == nil {
-			paths = slices.DeleteFunc(paths, func(path string) bool { return strings.HasPrefix(path+"/", inside+"/") })
+			paths = slices.DeleteFunc(paths, func(path string) bool { return strings.HasPrefix(path+"/", filepath.ToSlash(inside)+"/") })
 		}
 	}
 	var files []file
@@ -43,7 +44,7 @@ func list(ctx context.Context, dir string, leaveOut []string) ([]file, error) {
 				return nil, err
 			}
 			for _, f := range inner {
-				files = append(files, file{filepath.Join(path, f.path), f.info})
+				files = append(files, file{path + "/" + f.path, f.info})
 			}
 		case holdsCredentials(filepath.Join(dir, path), info):
 		case info.Mode().IsRegular() || info.Mode()&fs.ModeSymlink != 0:

@@ -47,6 +47,9 @@ type File struct {
 	headers int
 }
 
+// longestFileName is Linux's NAME_MAX.
+const longestFileName = 255
+
 // Read inspects one file.
 func Read(path string) (File, error) {
 	// Without O_NONBLOCK, a named pipe would block the open.
@@ -178,7 +181,7 @@ func (f *File) readDynamic(r *io.SectionReader, section elf.Section64, sections 
 			return damaged("a name has no end")
 		case tag != elf.DT_NEEDED:
 			f.searchPath = strings.Split(string(text), ":")
-		case gpuLibrary.Match(text) && len(text) <= syscall.NAME_MAX:
+		case gpuLibrary.Match(text) && len(text) <= longestFileName:
 			f.Needed = append(f.Needed, string(text))
 		}
 	}

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -89,9 +90,11 @@ func exists(path string) bool {
 	return err == nil
 }
 
-var globSpecials = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
-
+// glob takes no part of dir for a pattern.
 func glob(dir, pattern string) []string {
-	paths, _ := filepath.Glob(globSpecials.Replace(dir) + "/" + pattern) // The patterns are our own.
+	paths, _ := fs.Glob(os.DirFS(dir), pattern) // The patterns are our own.
+	for i, path := range paths {
+		paths[i] = filepath.Join(dir, path)
+	}
 	return paths
 }

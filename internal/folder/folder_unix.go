@@ -1,3 +1,5 @@
+//go:build unix
+
 package folder
 
 import (
@@ -22,3 +24,5 @@ func HandOver(tree, ownedLike string) error {
 		return os.Lchown(path, int(owner.Uid), int(owner.Gid))
 	})
 }
+
+func hasOtherLinks(info fs.FileInfo) bool { return info.Sys().(*syscall.Stat_t).Nlink != 1 }
