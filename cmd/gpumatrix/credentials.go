@@ -21,7 +21,11 @@ import (
 )
 
 func credentialsCommand(global *globalFlags) *cobra.Command {
-	command := &cobra.Command{Use: "credentials", Short: "Say who may connect to the server of a state folder, whether or not it is running"}
+	command := &cobra.Command{
+		Use:     "credentials",
+		Short:   "Say who may connect to the server of a state folder, whether or not it is running",
+		Example: "  gpumatrix credentials add gpu1 --role worker --out gpu1.creds\n  gpumatrix credentials revoke gpu1",
+	}
 	command.AddCommand(addCredentialsCommand(global), listCredentialsCommand(global), revokeCredentialsCommand(global))
 	return command
 }
@@ -35,6 +39,7 @@ func addCredentialsCommand(global *globalFlags) *cobra.Command {
 	}
 	flags := command.Flags()
 	role := flags.String("role", "", "`worker` to test cells, or admin to start runs and read results")
+	completeFlag(command, "role", string(bus.RoleWorker), string(bus.RoleAdmin))
 	out := flags.String("out", "", "write them to a new `FILE`, or to standard output if that is -")
 	address := flags.String("server", "", "the `URL` at which the client will find the server (default: where it last listened)")
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
@@ -65,7 +70,12 @@ func addCredentialsCommand(global *globalFlags) *cobra.Command {
 }
 
 func listCredentialsCommand(global *globalFlags) *cobra.Command {
-	command := &cobra.Command{Use: "list", Short: "List who may connect", Args: cobra.NoArgs}
+	command := &cobra.Command{
+		Use:     "list",
+		Short:   "List who may connect",
+		Example: "  gpumatrix credentials list --state /var/lib/gpumatrix",
+		Args:    cobra.NoArgs,
+	}
 	format := addFormat(command, formatText, formatJSON)
 	command.RunE = func(*cobra.Command, []string) error {
 		identities, err := access.In(global.state).List()
@@ -81,9 +91,10 @@ func listCredentialsCommand(global *globalFlags) *cobra.Command {
 
 func revokeCredentialsCommand(global *globalFlags) *cobra.Command {
 	return &cobra.Command{
-		Use:   "revoke NAME",
-		Short: "Cut someone off at once, and for good",
-		Args:  cobra.ExactArgs(1),
+		Use:     "revoke NAME",
+		Short:   "Cut someone off at once, and for good",
+		Example: "  gpumatrix credentials revoke gpu1 --state /var/lib/gpumatrix",
+		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			if err := access.In(global.state).Revoke(command.Context(), args[0]); err != nil {
 				return err

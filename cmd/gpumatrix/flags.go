@@ -107,6 +107,7 @@ type format struct {
 func addFormat(command *cobra.Command, choices ...string) *format {
 	f := &format{choices[0], choices}
 	command.Flags().Var(f, "format", "print as "+strings.Join(choices, ", "))
+	completeFlag(command, "format", choices...)
 	return f
 }
 

@@ -36,14 +36,14 @@ func main() {
 	os.Exit(execute(ctx))
 }
 
-func execute(ctx context.Context) int {
+func rootCommand() *cobra.Command {
 	var global globalFlags
-	started := false
 	root := &cobra.Command{
 		Use:           "gpumatrix",
 		Short:         "Find out by testing which framework, CUDA, cuDNN and GPU work together",
+		Example:       "  gpumatrix init\n  gpumatrix plan\n  gpumatrix run",
+		Version:       versionLine(),
 		SilenceErrors: true, SilenceUsage: true,
-		PersistentPreRun: func(*cobra.Command, []string) { started = true },
 	}
 	global.add(root)
 	root.AddGroup(
@@ -64,7 +64,12 @@ func execute(ctx context.Context) int {
 
 	add("fleet", serverCommand(&global), workerCommand(&global), credentialsCommand(&global), runsCommand(&global), workersCommand(&global),
 		cancelCommand(&global), backupCommand(&global), restoreCommand(&global))
+	return root
+}
 
+func execute(ctx context.Context) int {
+	root, started := rootCommand(), false
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
 	command, err := root.ExecuteContextC(ctx)
 	var status exitStatus
 	switch {

@@ -33,7 +33,8 @@ func publishCommand(global *globalFlags) *cobra.Command {
 		Short: "Commit a table to a branch on GitHub, with the token in GITHUB_TOKEN",
 		Example: "  gpumatrix publish --repo me/molgrid --branch gh-pages\n  gpumatrix publish molgrid --repo me/molgrid --branch gh-pages --credentials me.creds\n" +
 			"  gpumatrix publish --repo me/molgrid --fetch /tmp/baseline.json",
-		Args: cobra.MaximumNArgs(1),
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeMatrixFile,
 	}
 	p, flags := &publishFlags{stateFlags: addState(command, global)}, command.Flags()
 	flags.StringVar(&p.repository, "repo", "", "the repository, as `OWNER/NAME` (default: GITHUB_REPOSITORY)")

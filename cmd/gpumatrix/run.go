@@ -43,6 +43,8 @@ func addRun(command *cobra.Command, global *globalFlags) *runFlags {
 		}
 		return nil
 	})
+	completeFlag(command, "cover", matrix.CoverAll, matrix.CoverPairwise)
+	command.ValidArgsFunction = completeMatrixFile
 	return r
 }
 

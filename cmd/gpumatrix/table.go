@@ -16,10 +16,11 @@ import (
 
 func tableCommand(global *globalFlags) *cobra.Command {
 	command := &cobra.Command{
-		Use:     "table [FILE | PROJECT]",
-		Short:   "Print the current table of a matrix file or of a server's project, by default the one last run",
-		Example: "  gpumatrix table\n  gpumatrix table examples/quickstart.yaml --public --out site\n  gpumatrix table molgrid --credentials me.creds",
-		Args:    cobra.MaximumNArgs(1),
+		Use:               "table [FILE | PROJECT]",
+		Short:             "Print the current table of a matrix file or of a server's project, by default the one last run",
+		Example:           "  gpumatrix table\n  gpumatrix table examples/quickstart.yaml --public --out site\n  gpumatrix table molgrid --credentials me.creds",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeMatrixFile,
 	}
 	state, output := addState(command, global), addOutput(command)
 	public := command.Flags().Bool("public", false, "leave out all text from logs and workers, as publish does")
