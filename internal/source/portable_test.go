@@ -33,7 +33,7 @@ func TestAnArchiveHasSlashesAndUsableModesOnEverySystem(t *testing.T) {
 		owners[header.Name] = header.Mode & 0o700
 	}
 	if !maps.Equal(owners, map[string]int64{"ci/deep/test.sh": 0o700, "ci/notes": 0o600}) {
-		t.Errorf("%#o", owners)
+		t.Error(owners)
 	}
 }
 

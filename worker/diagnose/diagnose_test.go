@@ -131,6 +131,11 @@ func TestRulesAreWellFormed(t *testing.T) {
 		if len(phrases) == 0 || r.cause != "" && generalAdvice[r.cause] == "" || r.cause == "" && r.shows == 0 && r.match == nil {
 			t.Errorf("the rule for %q can never count", phrases)
 		}
+		for _, compile := range []lazyPattern{r.match, r.facts} {
+			if compile != nil && compile().MatchString("") {
+				t.Errorf("the pattern %s matches any text", compile())
+			}
+		}
 		for _, text := range slices.Concat(phrases, r.with, r.unless, r.unlessLine, slices.Concat(r.onLine...)) {
 			if len(fold(nil, text)) < 3 {
 				t.Errorf("%q has too few letters and digits to stand for anything", text)

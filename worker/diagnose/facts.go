@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -11,10 +10,11 @@ import (
 )
 
 // read notes the facts in a pattern's groups. Anchored, the pattern must start with the phrase.
-func (s *spot) read(pattern *regexp.Regexp, facts *Facts, anchored bool) bool {
-	if pattern == nil {
+func (s *spot) read(compiled lazyPattern, facts *Facts, anchored bool) bool {
+	if compiled == nil {
 		return false
 	}
+	pattern := compiled()
 	stretches := [][]byte{s.text[s.start : s.end+len(s.after(trail))], s.near()}
 	if anchored {
 		stretches = [][]byte{s.text[s.start : s.end+len(s.after(lead/2))]}

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/gpumatrix/gpumatrix/matrix"
 )
@@ -22,7 +23,7 @@ type rule struct {
 	number func(int) bool
 	// match must hold from the start of the phrase. It and facts, which is looked for from
 	// there and then before it, name their groups after facts: see note.
-	match, facts *regexp.Regexp
+	match, facts lazyPattern
 	// library, if set, must accept the library that the phrase is about, which stands to one side of it.
 	library func(fileName string) bool
 	side    side
@@ -121,10 +122,15 @@ const (
 	before
 )
 
-// pattern compiles a regexp that ignores case, and in which a space may be missing, as after a wrap.
+// lazyPattern is compiled when a log first needs it, so that no other process pays for that.
+type lazyPattern func() *regexp.Regexp
+
+// pattern is a regexp that ignores case, and in which a space may be missing, as after a wrap.
 // VERSION stands for a dotted version.
-func pattern(text string) *regexp.Regexp {
-	return regexp.MustCompile("(?i)" + strings.NewReplacer(" ", " ?", "VERSION", `\d+(?:\.\d+)*`).Replace(text))
+func pattern(text string) lazyPattern {
+	return sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile("(?i)" + strings.NewReplacer(" ", " ?", "VERSION", `\d+(?:\.\d+)*`).Replace(text))
+	})
 }
 
 func oneOf(numbers ...int) func(int) bool {
