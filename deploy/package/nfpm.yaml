@@ -29,7 +29,7 @@ contents:
   - {src: README.md, dst: /usr/share/gpumatrix/README.md}
   - {src: LICENSE, dst: /usr/share/gpumatrix/LICENSE}
   - {src: THIRD-PARTY-LICENSES, dst: /usr/share/gpumatrix/THIRD-PARTY-LICENSES}
-  - {src: LICENSE, dst: /usr/share/doc/gpumatrix/copyright, packager: deb}
+  - {src: copyright, dst: /usr/share/doc/gpumatrix/copyright, packager: deb}
   - {dst: /usr/share/licenses/gpumatrix, type: dir, packager: rpm}
   - {src: LICENSE, dst: /usr/share/licenses/gpumatrix/LICENSE, type: license, packager: rpm}
 
