@@ -20,6 +20,7 @@ func doctorCommand(*globalFlags) *cobra.Command      { return needsLinux("doctor
 func serverCommand(*globalFlags) *cobra.Command      { return needsLinux("server") }
 func workerCommand(*globalFlags) *cobra.Command      { return needsLinux("worker") }
 func credentialsCommand(*globalFlags) *cobra.Command { return needsLinux("credentials") }
+func restoreCommand(*globalFlags) *cobra.Command     { return needsLinux("restore") }
 
 func needsLinux(name string) *cobra.Command {
 	return &cobra.Command{
