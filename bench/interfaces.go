@@ -49,6 +49,19 @@ func (h history) uses() []use {
 		{"backup -", ".log\x00", h.logs(), 0},
 		{"GET /metrics", `project="wide"`, 1, instant},
 		{"POST webhook", "Accepted", 1, instant},
+		{"GET /", "projects/wide/grid", 1, instant},
+		{"GET /workers", "Workers and GPUs", 1, instant},
+		{"GET /projects/nightly", `"log":`, h.nightly, instant},
+		{"GET /projects/wide", `"log":`, h.wide, instant},
+		{"GET /projects/nightly/grid", "/log?cell=", 100 * min(30, h.nights), instant},
+		{"GET /projects/wide/grid", "/log?cell=", 100, instant},
+		{"GET /runs/1", "/log?cell=", 100, instant},
+		{fmt.Sprint("GET /runs/", h.nights+1), "/log?cell=", 100, instant},
+		{"GET /runs/1/log?cell=pytorch-2.5/cuda-11.8/a=0/sm_86", "### pytorch-2.5", 1, instant},
+		{"query arch=sm_86 framework=pytorch --table nightly", "pytorch", 1, instant},
+		{"query arch=sm_86 framework=pytorch --table wide", "pytorch", 1, instant},
+		{"table nightly --out out", "sm_120", 1, instant},
+		{"table wide --out out", "sm_120", 1, instant},
 	}
 }
 

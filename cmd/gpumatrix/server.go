@@ -28,6 +28,7 @@ func serverCommand(global *globalFlags) *cobra.Command {
 	command := &cobra.Command{
 		Use:         "server",
 		Short:       "Run a fleet's server",
+		Long:        "Run a fleet's server.\n\nIt serves a read-only dashboard on --http. Beyond loopback that asks for the token in the state\nfolder's access/dashboard-token, but for the pages of a public project.",
 		Example:     "  gpumatrix server --listen :4222 --config server.yaml\n  gpumatrix server --nats nats1:4222,nats2:4222 --credentials server.creds",
 		Args:        cobra.NoArgs,
 		Annotations: map[string]string{isService: "true"},
@@ -35,7 +36,7 @@ func serverCommand(global *globalFlags) *cobra.Command {
 	config := server.Config{Keep: 90 * day, Scheduler: scheduler.Config{Lease: scheduler.DefaultLease, WorkerWait: 5 * time.Minute}}
 	flags := command.Flags()
 	listen := flags.String("listen", defaultListen, "take workers and clients on `HOST:PORT`")
-	http := flags.String("http", defaultHTTP, "serve metrics and health checks on `HOST:PORT`, or nowhere if that is empty")
+	http := flags.String("http", defaultHTTP, "serve the dashboard, metrics and health checks on `HOST:PORT`, or nowhere if that is empty")
 	webhook := flags.String("webhook", "", "take GitHub's webhooks, and nothing else, on `HOST:PORT`")
 	settings := flags.String("config", "", "read the projects, and how to reach GitHub, from `FILE`")
 	flags.Var(duration{&config.Scheduler.WorkerWait, 0}, "worker-wait", "let a cell that no worker can test wait this long for one")
@@ -65,13 +66,16 @@ func serverCommand(global *globalFlags) *cobra.Command {
 				return badinput.Errorf("--webhook: %w; give a HOST:PORT that is free", err)
 			}
 		}
+		if *http == "" && config.DashboardURL != "" {
+			return badinput.Errorf("dashboard_url would link checks to a dashboard that --http turns off; remove one of them")
+		}
 		if *http != "" {
 			config.HTTP, err = new(net.ListenConfig).Listen(command.Context(), "tcp", *http)
 		}
 		if err != nil && flags.Changed("http") {
 			return badinput.Errorf("--http: %w; give a HOST:PORT that is free", err)
 		} else if err != nil {
-			log.Warn().Err(err).Msg("there will be no metrics; give a free address with --http")
+			log.Warn().Err(err).Msg("there will be no dashboard and no metrics; give a free address with --http")
 		}
 		return server.Run(command.Context(), config, log)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/gpumatrix/gpumatrix/internal/badinput"
 	"github.com/gpumatrix/gpumatrix/internal/bus"
 	"github.com/gpumatrix/gpumatrix/internal/github"
+	"github.com/gpumatrix/gpumatrix/internal/server/dashboard"
 	"github.com/gpumatrix/gpumatrix/results"
 	"github.com/gpumatrix/gpumatrix/results/check"
 	"github.com/gpumatrix/gpumatrix/results/publish"
@@ -50,7 +51,11 @@ func (s *server) addRepositories() (services []service, err error) {
 			return nil, badinput.Mark(err)
 		}
 		s.projects[p.Name], s.repositories = r, append(s.repositories, r)
-		reporter.Projects = append(reporter.Projects, check.Project{Name: p.Name, Client: r.Client, Check: p.Check, Buttons: s.Webhook != nil})
+		checked := check.Project{Name: p.Name, Client: r.Client, Check: p.Check, Buttons: s.Webhook != nil}
+		if s.DashboardURL != "" {
+			checked.RunURL = func(run uint64) string { return s.DashboardURL + "/" + dashboard.RunPath(run) }
+		}
+		reporter.Projects = append(reporter.Projects, checked)
 		services = append(services, r.Run, func(ctx context.Context) error { return s.keepPublished(ctx, r) })
 	}
 	if s.Webhook != nil {

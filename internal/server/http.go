@@ -11,6 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/gpumatrix/gpumatrix/internal/server/dashboard"
 )
 
 const healthTimeout = 10 * time.Second
@@ -27,8 +29,18 @@ func (s *server) serveHTTP(ctx context.Context) error {
 		}
 		return s.alive()
 	}))
-	s.log.Info().Msg("serving metrics and health checks on http://" + s.HTTP.Addr().String())
+	mux.Handle("GET /", dashboard.New(s.dashboardConfig()))
+	s.log.Info().Msg("serving the dashboard, metrics and health checks on http://" + s.HTTP.Addr().String())
+	s.log.Info().Msg("beyond loopback, the dashboard asks for the token in " + s.token.File)
 	return serveUntil(ctx, s.HTTP, mux)
+}
+
+func (s *server) dashboardConfig() dashboard.Config {
+	config := dashboard.Config{Store: s.store, Scheduler: s.scheduler, Token: s.token, Standing: s.standing, Log: s.log}
+	for _, p := range s.Projects {
+		config.Projects = append(config.Projects, dashboard.Project{Name: p.Name, Public: p.Public})
+	}
+	return config
 }
 
 func serveUntil(ctx context.Context, listener net.Listener, handler http.Handler) error {

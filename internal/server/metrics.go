@@ -1,14 +1,11 @@
 package server
 
 import (
-	"cmp"
-
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/results"
 	"github.com/gpumatrix/gpumatrix/scheduler"
-	"github.com/gpumatrix/gpumatrix/scheduler/trigger"
 )
 
 // sample is the metrics at one scrape. docs/operations.md lists them.
@@ -98,14 +95,12 @@ func (m *sample) addProjects(s *server) error {
 	due := m.gauge("project_next_nightly_timestamp_seconds", "When a project's next nightly run is due.", "project")
 	fault := m.gauge("project_fault", "Whether something keeps a project from its nightly run, from GitHub or from publishing.", "project")
 	for name := range s.projects {
-		night, nightErr := trigger.Nights(s.store).Get(name)
-		watch, watchErr := trigger.Watches(s.store).Get(name)
-		published, publishedErr := s.publications().Get(name)
-		if err := cmp.Or(nightErr, watchErr, publishedErr); err != nil {
+		night, faults, err := s.standing(name)
+		if err != nil {
 			return err
 		}
-		if fault.WithLabelValues(name).Set(oneIf(night.Fault+watch.Fault+published.Fault != "")); !night.Due.IsZero() {
-			due.WithLabelValues(name).Set(float64(night.Due.Unix()))
+		if fault.WithLabelValues(name).Set(oneIf(len(faults) > 0)); !night.IsZero() {
+			due.WithLabelValues(name).Set(float64(night.Unix()))
 		}
 		newest, err := s.store.Runs(1, func(run results.Run) bool { return run.Table == name && run.Ended() })
 		if err != nil {

@@ -1,7 +1,7 @@
 // Package server wires a fleet's one server: the store, NATS, the scheduler, the triggers
 // of its projects, and what looks after them.
 //
-// It listens on loopback unless it is told otherwise, and admits no one without credentials.
+// It listens on loopback unless it is told otherwise, and admits no worker or client without credentials.
 // It can be killed at any moment, and goes on from its store.
 package server
 
@@ -53,6 +53,7 @@ type server struct {
 	log      zerolog.Logger
 	store    *results.Store
 	registry access.Registry
+	token    access.Token
 	// embedded has no door if there is a cluster. Workers and clients are reached over link.
 	embedded     *bus.Server
 	link         *bus.Link
@@ -71,6 +72,11 @@ func Run(ctx context.Context, config Config, log zerolog.Logger) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.store.Close()) }()
+	if s.HTTP != nil {
+		if s.token, err = s.registry.Token(ctx); err != nil {
+			return err
+		}
+	}
 	if err := s.startNATS(ctx); err != nil {
 		return err
 	}
@@ -156,6 +162,19 @@ func (s *server) addFolders() {
 			s.projects[p.Name] = trigger.Folder{Name: p.Name, File: p.Matrix, Secrets: secrets, Store: s.store, Submit: s.Submit}
 		}
 	}
+}
+
+// standing returns when a project's next night is, and what keeps it from that, from GitHub or from publishing.
+func (s *server) standing(name string) (due time.Time, faults []string, err error) {
+	night, nightErr := trigger.Nights(s.store).Get(name)
+	watch, watchErr := trigger.Watches(s.store).Get(name)
+	published, publishedErr := s.publications().Get(name)
+	for _, fault := range [][2]string{{"Nightly run", night.Fault}, {"GitHub", watch.Fault}, {"Publishing", published.Fault}} {
+		if fault[1] != "" {
+			faults = append(faults, fault[0]+": "+fault[1])
+		}
+	}
+	return night.Due, faults, errors.Join(nightErr, watchErr, publishedErr)
 }
 
 // Submit implements control.Fleet.

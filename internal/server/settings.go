@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"net/url"
 	"os"
 	"path"
 	"path/filepath"
@@ -30,6 +31,8 @@ const (
 type Settings struct {
 	Projects []ProjectSettings
 	GitHub   GitHubSettings
+	// DashboardURL is where others reach the dashboard, with no slash at its end, or "".
+	DashboardURL string
 	// Secrets are the files that secrets were read from.
 	Secrets []string
 }
@@ -40,6 +43,8 @@ type ProjectSettings struct {
 	// Matrix is a file on the server or, if there is a Repository, a path in that.
 	Matrix, Repository string
 	Check              string
+	// Public is whether its pages of the dashboard need no token.
+	Public bool
 }
 
 // GitHubSettings is how the server and GitHub reach each other.
@@ -67,7 +72,9 @@ func LoadSettings(file string) (Settings, error) {
 	r := &settingsReader{Reader: yamlfile.Reader{Problems: yamlfile.Problems{File: file}}, checks: map[string]string{}}
 	r.GitHub.Poll = defaultPoll
 	if root := r.Document(data, "write `projects:` in it, or leave out --config"); root != nil {
-		r.Mapping(root, "the server's settings", yamlfile.Fields{"projects": r.readProjects, "github": r.readGitHub})
+		r.Mapping(root, "the server's settings", yamlfile.Fields{
+			"projects": r.readProjects, "github": r.readGitHub, "dashboard_url": r.Into(&r.DashboardURL, checkDashboardURL),
+		})
 	}
 	if hub := &r.GitHub; hub.AppID == 0 && hub.Token == "" {
 		if hub.Token = os.Getenv("GITHUB_TOKEN"); hub.Token == "" && r.firstRepository != 0 && len(r.List) == 0 {
@@ -89,6 +96,12 @@ func (r *settingsReader) readProjects(all yamlfile.Entry) {
 		p, problems := ProjectSettings{Name: e.Key}, len(r.List)
 		r.Section(yamlfile.Fields{
 			"matrix": r.Into(&p.Matrix, yamlfile.AnyText), "repository": r.Into(&p.Repository, checkRepository), "check": r.Into(&p.Check, yamlfile.AnyText),
+			"public": r.Into(new(string), func(text string) (_ string, wrong *yamlfile.Mistake) {
+				if p.Public = text == "true"; !p.Public && text != "false" {
+					wrong = yamlfile.Wrong(yamlfile.Quote(text)+" is neither true nor false", "write one of them")
+				}
+				return text, wrong
+			}),
 		})(e)
 		switch {
 		case len(r.List) > problems:
@@ -103,6 +116,15 @@ func (r *settingsReader) readProjects(all yamlfile.Entry) {
 		}
 		r.Projects = append(r.Projects, p)
 	}
+}
+
+// checkDashboardURL does not repeat the URL, which may hold a password.
+func checkDashboardURL(text string) (string, *yamlfile.Mistake) {
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(text, "?#") {
+		return "", yamlfile.Wrong("this is not the dashboard's URL", "write one such as https://ci.example.org, with no user, query or fragment")
+	}
+	return strings.TrimRight(u.String(), "/"), nil
 }
 
 var repositoryName = regexp.MustCompile(`[\w.-]+/[\w.-]+$`)

@@ -6,8 +6,8 @@ import (
 	"github.com/gpumatrix/gpumatrix/results/query"
 )
 
-// mark is a verdict as every page shows it: {{template "mark" mark CELL}}.
-type mark struct {
+// Mark is a verdict as every page shows it: {{template "mark" mark CELL}}.
+type Mark struct {
 	// Group is the Key of the cell's group.
 	Group string `json:"group"`
 	Label string `json:"label"`
@@ -15,13 +15,14 @@ type mark struct {
 	Faint bool `json:"faint,omitempty"`
 }
 
-func markOf(cell matrix.Result) mark {
+// MarkOf returns the mark of a cell.
+func MarkOf(cell matrix.Result) Mark {
 	label, _ := query.Words(cell)
-	return mark{query.GroupOf(cell).Meaning().Key, label, cell.Verdict == matrix.Unverified && cell.Outlook != cuda.FitNative.String()}
+	return Mark{query.GroupOf(cell).Meaning().Key, label, cell.Verdict == matrix.Unverified && cell.Outlook != cuda.FitNative.String()}
 }
 
 type legendEntry struct {
-	Mark    mark
+	Mark    Mark
 	Promise string
 }
 
@@ -38,7 +39,7 @@ func legend() (entries []legendEntry) {
 		{Outcome: matrix.Outcome{Verdict: matrix.Unavailable}},
 		{Outcome: matrix.Outcome{Verdict: matrix.Error}},
 	} {
-		entries = append(entries, legendEntry{markOf(cell), query.GroupOf(cell).Meaning().Promise})
+		entries = append(entries, legendEntry{MarkOf(cell), query.GroupOf(cell).Meaning().Promise})
 	}
 	return entries
 }

@@ -152,8 +152,8 @@ type stackData struct {
 }
 
 type verdictData struct {
-	Mark    mark     `json:"mark"`
-	Aged    mark     `json:"aged,omitzero"`
+	Mark    Mark     `json:"mark"`
+	Aged    Mark     `json:"aged,omitzero"`
 	Notes   []string `json:"notes,omitempty"`
 	Checked string   `json:"checked"`
 	NoBuild bool     `json:"noBuild,omitempty"`
@@ -190,11 +190,11 @@ func newTableData(cells []matrix.Result, links Links) tableData {
 	for _, cell := range cells {
 		c := cellData{ID: cell.ID, Row: rowOf[cell.ID]}
 		c.Column, _ = slices.BinarySearchFunc(columns, query.Hardware(cell), matrix.CompareIDs)
-		verdict := verdictData{Mark: markOf(cell), Checked: query.Checked(cell), NoBuild: cell.Cause == matrix.CauseNoBuild}
+		verdict := verdictData{Mark: MarkOf(cell), Checked: query.Checked(cell), NoBuild: cell.Cause == matrix.CauseNoBuild}
 		_, verdict.Notes = query.Words(cell)
 		if aged := cell; cell.Ran && !cell.Stale {
 			aged.Stale = true
-			c.StaleAt, verdict.Aged = cell.CheckedAt.Add(matrix.FreshFor).Unix(), markOf(aged)
+			c.StaleAt, verdict.Aged = cell.CheckedAt.Add(matrix.FreshFor).Unix(), MarkOf(aged)
 		}
 		if links.Log != nil {
 			c.Log = links.Log(cell)

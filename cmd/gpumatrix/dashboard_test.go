@@ -1,0 +1,277 @@
+package main
+
+import (
+	"encoding/base64"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gpumatrix/gpumatrix/internal/testbed"
+	"github.com/gpumatrix/gpumatrix/internal/testbed/browser"
+	"github.com/gpumatrix/gpumatrix/internal/testbed/fakehub"
+)
+
+// withProjects starts a fleet whose settings may name the matrix file of each project as NAME/gpumatrix.yaml.
+func withProjects(t *testing.T, settings string, matrices map[string]string) *fleet {
+	f := &fleet{user: newUser(t)}
+	for name, text := range matrices {
+		testbed.Write(t, f.home+"/"+name+"/gpumatrix.yaml", strings.ReplaceAll(text, "$OUTSIDE", f.outside))
+	}
+	testbed.Write(t, f.home+"/server.yaml", settings)
+	f.begin("--config", f.home+"/server.yaml")
+	return f
+}
+
+// answers fails unless a page has a status. It takes headers' names and values in turn.
+func (f *fleet) answers(status int, path string, headers ...string) string {
+	f.t.Helper()
+	request, err := http.NewRequestWithContext(f.t.Context(), http.MethodGet, f.http+path, nil)
+	testbed.Must(f.t, err)
+	for header := range slices.Chunk(headers, 2) {
+		request.Header.Set(header[0], header[1])
+	}
+	request.Host = request.Header.Get("Host")
+	response, err := http.DefaultTransport.RoundTrip(request)
+	testbed.Must(f.t, err)
+	defer func() { _ = response.Body.Close() }()
+	body, err := io.ReadAll(response.Body)
+	testbed.Must(f.t, err)
+	if response.StatusCode != status || (status == http.StatusUnauthorized) != (response.Header.Get("WWW-Authenticate") != "") {
+		f.t.Errorf("%s with %q gave %s, not %d: %.200s", path, headers, response.Status, status, body)
+	}
+	return string(body)
+}
+
+// beyondLoopback is the header of a request that a proxy has passed on.
+var beyondLoopback = []string{"X-Forwarded-For", "192.0.2.1"}
+
+func TestBeyondLoopbackTheDashboardTakesItsToken(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	file := f.state + "/access/dashboard-token"
+	token := strings.TrimSpace(testbed.Read(t, file))
+	if info, err := os.Stat(file); err != nil || info.Mode().Perm() != 0o600 {
+		t.Errorf("the token's file is %v, %v", info, err)
+	}
+	for _, host := range []string{"localhost", "LOCALHOST:80", "127.0.0.1", "[::1]:4280"} {
+		f.answers(http.StatusOK, "/workers", "Host", host)
+	}
+	for _, header := range [][]string{
+		beyondLoopback, {"Forwarded", "for=127.0.0.1"}, {"X-Forwarded-Proto", "https"}, {"X-Real-IP", "127.0.0.1"}, {"Via", "1.1 proxy"},
+		{"Host", "ci.example.org"}, {"Host", "localhost.example.org"}, {"Host", "127.0.0.1.example.org:4280"},
+	} {
+		for _, path := range []string{"/", "/workers", "/login", "/runs/1", "/nothing", "/?token=" + token} {
+			f.answers(http.StatusUnauthorized, path, header...)
+		}
+		for _, path := range []string{"/metrics", "/healthz", "/readyz"} {
+			f.answers(http.StatusOK, path, header...)
+		}
+	}
+	giving := func(authorization string) []string {
+		return append([]string{"Authorization", authorization}, beyondLoopback...)
+	}
+	basic := func(pair string) string { return "Basic " + base64.StdEncoding.EncodeToString([]byte(pair)) }
+	for _, wrong := range []string{"Bearer ", "Bearer " + token[1:], "Bearer " + token + "x", basic(token + ":"), token} {
+		f.answers(http.StatusUnauthorized, "/workers", giving(wrong)...)
+	}
+	f.answers(http.StatusSeeOther, "/login", giving(basic("anyone:"+token))...)
+	f.answers(http.StatusNotFound, "/runs/1", giving("Bearer "+token)...)
+	if status, _ := fetch(t, http.MethodPost, f.http+"/"); status != http.StatusMethodNotAllowed {
+		t.Errorf("POST gave %d", status)
+	}
+	if strings.Contains(f.server.tells(file).stderr.String(), token) {
+		t.Error("the token is in the log")
+	}
+
+	f.killServer()
+	f.startServer()
+	f.answers(http.StatusOK, "/workers", giving("Bearer "+token)...)
+	f.killServer()
+	testbed.Write(t, file, "\n")
+	f.start(f.args...).exits(exitBadInput).tells("a new token is made")
+}
+
+func TestAStrangerSeesThePublicProjectAndNothingElse(t *testing.T) {
+	t.Parallel()
+	channel := testbed.NewChannel(t, testbed.Package{Name: "tool", Version: "1", Files: map[string]string{"bin/tool": "#!/bin/sh\ntrue\n"}})
+	tools := "environment: {channels: ['" + channel.URL + "'], packages: tool}\narch: sm_86\n"
+	f := withProjects(t, "projects:\n  open: {matrix: open/gpumatrix.yaml, public: true}\n  skunkworks: {matrix: skunkworks/gpumatrix.yaml, public: false}\n", map[string]string{
+		"open": tools + "test: {run: 'echo said on $(uname -n); false'}\n", "skunkworks": tools + "test: {run: 'echo skunkworks'}\n",
+	})
+	testbed.Contains(t, f.answers(http.StatusOK, "/projects/open", beyondLoopback...), "No cell has a verdict yet")
+	m := f.machine("basement")
+	m.withGPU(86, "580.1")
+	m.works()
+	f.asks("run", "--project", "skunkworks").exits(0)
+	f.asks("run", "--project", "open").exits(exitGateFailed)
+	f.submits(tools + "name: open\ntest: {run: 'echo skunkworks'}").exits(0)
+	f.submits(commands + "name: skunkworks\n" + held)
+	f.awaitsCells(1)
+
+	host, err := os.Hostname()
+	testbed.Must(t, err)
+	testbed.Contains(t, f.answers(http.StatusOK, "/"), "skunkworks", "basement", "by me", "runs/3")
+	testbed.Contains(t, f.answers(http.StatusOK, "/projects/open"), channel.URL)
+	testbed.Contains(t, f.answers(http.StatusOK, "/runs/2/log?cell=sm_86"), "said on "+host)
+	for path, want := range map[string]string{
+		"/": "runs/2", "/projects/open": "runs/2/log?cell=sm_86", "/projects/open/grid": "runs/2/log?cell=sm_86", "/runs/2": "1 cell failed",
+		"/runs/2/log?cell=sm_86": "said on HOST",
+	} {
+		page := f.answers(http.StatusOK, path, beyondLoopback...)
+		testbed.Contains(t, page, want)
+		for _, secret := range []string{"skunkworks", "basement", "by me", "on " + host, "runs/1", "runs/3", "runs/4", `/workers"`} {
+			if strings.Contains(page, secret) {
+				t.Errorf("%s tells of %q", path, secret)
+			}
+		}
+	}
+	if strings.Contains(f.answers(http.StatusOK, "/projects/open", beyondLoopback...), channel.URL) {
+		t.Error("the table names a private channel")
+	}
+	// The environment was inspected once, for the private project.
+	testbed.Contains(t, f.answers(http.StatusOK, "/runs/2/log?cell=sm_86", beyondLoopback...), "takes the token")
+	absent := f.answers(http.StatusUnauthorized, "/projects/none", beyondLoopback...)
+	for _, path := range []string{
+		"/workers", "/login", "/projects/skunkworks", "/projects/skunkworks/grid",
+		"/runs/1", "/runs/1/log?cell=sm_86", "/runs/3", "/runs/3/log?cell=sm_86", "/runs/4", "/runs/99",
+	} {
+		if f.answers(http.StatusUnauthorized, path, beyondLoopback...) != absent {
+			t.Errorf("%s can be told from what does not exist", path)
+		}
+	}
+	f.answers(http.StatusUnauthorized, "/", append([]string{"Authorization", "Bearer wrong"}, beyondLoopback...)...)
+	f.letsGo()
+}
+
+func TestTheDashboardsSettingsAreChecked(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	testbed.Write(t, u.dir+"/server.yaml", "dashboard_url: ci.example.org\nprojects:\n  a: {matrix: a.yaml, public: maybe}\n")
+	testbed.Contains(t, u.start("server", "--config", "server.yaml").exits(exitBadInput).stderr.String(),
+		"server.yaml:1: this is not the dashboard's URL", `server.yaml:3: "maybe" is neither true nor false`)
+}
+
+func TestACheckLinksToItsRun(t *testing.T) {
+	t.Parallel()
+	g := newHub(t, checked)
+	testbed.Write(t, g.home+"/app.pem", string(fakehub.PrivateKey()))
+	testbed.Write(t, g.home+"/server.yaml", fmt.Sprintf("dashboard_url: https://ci.example.org/gpu/\ngithub: {api_url: '%s/api/v3', %s}\n", g.hub.URL, asApp+byPolling)+
+		"projects:\n  widget: {repository: acme/widget, public: true}\n")
+	g.begin("--config", g.home+"/server.yaml")
+	g.machine("gpu1").works()
+	g.awaits(g.repo.Head("main"), "success")
+	if link := g.awaits(g.proposes("feature").Head(), "success").DetailsURL; link != "https://ci.example.org/gpu/runs/2" {
+		t.Errorf("the check links to %q", link)
+	}
+	testbed.Contains(t, g.answers(http.StatusOK, "/runs/2", beyondLoopback...), "Run 2 of widget", "pull-request")
+}
+
+func awaitText(tab *browser.Tab, selector, text string) {
+	tab.Await(fmt.Sprintf("document.querySelector(%q)?.innerText.includes(%q) === true", selector, text))
+}
+
+func TestTheDashboardFollowsALiveRunAndASickGPU(t *testing.T) {
+	t.Parallel()
+	tab := browser.New(t)
+	f := withProjects(t, "projects:\n  live: {matrix: live/gpumatrix.yaml, public: true}\n  broken: {matrix: none.yaml}\n", map[string]string{
+		"live": onHost + "arch: [sm_86, sm_120]\naxes: {n: [1, 2]}\n" + held,
+	})
+	m := f.machine("gpu1")
+	m.withGPU(86, "580.1")
+	m.works()
+	tab.Open(f.http)
+	awaitText(tab, "#project-broken .fault", "none.yaml")
+	f.asks("run", "--project", "live")
+	f.awaitsCells(1)
+	awaitText(tab, "#live-1 .doing", "testing n=")
+	testbed.Contains(t, tab.Text("#live-1"), "0 of 4 settled", "2 cells for sm_120: no worker has this GPU", "2 test tasks for sm_120", "on gpu1.")
+	tab.Open(f.http + "/workers")
+	testbed.Contains(t, tab.Text(".slots tr:last-child"), "(sm_86), driver 580.1", "run 1: testing n=")
+
+	tab.Resize(900, 300)
+	tab.Open(f.http + "/runs/1")
+	f.letsGo()
+	awaitText(tab, "#progress", "2 of 4 settled: 2 pass")
+	const place = "[document.activeElement.textContent, Math.round(document.activeElement.getBoundingClientRect().top), scrollY > 0].join()"
+	before := browser.Eval[string](tab, "document.querySelector('#cells tbody tr:last-child a').focus(), document.activeElement.scrollIntoView(), "+place)
+	f.asks("cancel", "1").exits(0)
+	awaitText(tab, "#about", "cancelled")
+	if after := browser.Eval[string](tab, place); after != before || !strings.HasSuffix(before, "true") {
+		t.Errorf("the reader was at %s, and is at %s", before, after)
+	}
+	if len(tab.Texts("#cells tbody tr")) != 4 || len(tab.Texts("#live, #progress")) != 0 {
+		t.Errorf("the run that ended shows %s", tab.Text("main"))
+	}
+
+	tab.Open(f.http + "/workers")
+	testbed.Write(t, m.bin+"/nvidia-smi", "#!/bin/sh\necho '<b>Driver/library version mismatch</b>'; exit 18\n")
+	f.asks("run", "--project", "live", "--no-reuse")
+	awaitText(tab, ".slots .fault", "<b>Driver/library version mismatch</b>")
+	testbed.Contains(t, f.answers(http.StatusOK, "/runs/2"), "version mismatch")
+	if page := f.answers(http.StatusOK, "/runs/2", beyondLoopback...); strings.Contains(page, "version mismatch") || !strings.Contains(page, "a worker is sick or missing") {
+		t.Errorf("a stranger sees %s", page)
+	}
+}
+
+func TestTheGridShowsCellsByNightAndLeadsToLogsThatStayText(t *testing.T) {
+	t.Parallel()
+	tab := browser.New(t)
+	const hostile = `</pre><script>document.title = "taken"</script><img src=x onerror=alert(1)> &amp;`
+	f := withProjects(t, "projects:\n  tools: {matrix: tools/gpumatrix.yaml}\n", map[string]string{
+		"tools": commands + "axes: {n: [1, 2, 3]}\ntest:\n  run: |\n    cat $OUTSIDE/says\n    test $GPUMATRIX_N != 2\n    test ! -e $OUTSIDE/$GPUMATRIX_N\n",
+	})
+	testbed.Write(t, f.outside+"/says", "\x1b[31mred\x1b[0m\t\xff\n"+hostile+"\n")
+	f.machine("gpu1").works()
+	for night := range 3 {
+		if night == 2 {
+			testbed.Write(t, f.outside+"/3", "")
+		}
+		f.asks("run", "--project", "tools", "--no-reuse").exits(exitGateFailed)
+		tab.Open(f.http + "/projects/tools/grid") // What it has read must serve for the next night.
+	}
+	rows := browser.Eval[[]string](tab, `[...document.querySelectorAll(".nights tbody tr")].map((row) =>
+		[row.cells[0].innerText, ...[...row.querySelectorAll("a")].map((box) => box.title)].join("; "))`)
+	const pass = "pass, command alone"
+	if want := []string{
+		"n=3/cpu changed; tests fail, run 3; " + pass + ", run 2; " + pass + ", run 1",
+		"n=2/cpu; tests fail, run 3; tests fail, run 2; tests fail, run 1",
+		"n=1/cpu; " + pass + ", run 3; " + pass + ", run 2; " + pass + ", run 1",
+	}; !slices.Equal(rows, want) {
+		t.Errorf("the grid is %q", rows)
+	}
+
+	tab.Click(".nights tbody a")
+	awaitText(tab, "#log", "n=3/cpu, run 3")
+	testbed.Contains(t, tab.Text("#log"), "\nred\t\uFFFD\n", hostile)
+	if len(tab.Texts("#log *, img")) > 0 || browser.Eval[string](tab, "document.title") != "n=3/cpu · gpumatrix" {
+		t.Error("the log became part of the page")
+	}
+	tab.Click("main a")
+	awaitText(tab, "#changes", "broke: n=3/cpu")
+	tab.Open(f.http + "/projects/tools#n=2/cpu")
+	tab.Click("#evidence a")
+	awaitText(tab, "#log", "n=2/cpu, run 3")
+}
+
+func TestALargeRunIsShownAPageAtATime(t *testing.T) {
+	t.Parallel()
+	const ten = "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]"
+	f := withProjects(t, "projects:\n  wide: {matrix: wide/gpumatrix.yaml}\n", map[string]string{
+		"wide": onHost + "arch: [sm_80, sm_86, sm_90]\naxes: {a: " + ten + ", b: " + ten + "}\ntest: {run: x}",
+	})
+	run := f.asks("run", "--project", "wide").tells("has started")
+	f.asks("cancel", "1").exits(0)
+	run.wait()
+	for _, path := range []string{"/runs/1", "/projects/wide/grid"} {
+		for query, want := range map[string]int{"": 200, "?page=-1": 200, "?page=2": 100, "?page=99999999999999999999": 100} {
+			if got := strings.Count(f.answers(http.StatusOK, path+query), "/log?cell="); got != want {
+				t.Errorf("%s%s has %d cells", path, query, got)
+			}
+		}
+	}
+	f.answers(http.StatusNotFound, "/runs/1/log?cell=sm_80")
+}

@@ -1,0 +1,73 @@
+package results
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/gpumatrix/gpumatrix/matrix"
+)
+
+// ErrNotSettled means that a run has no result for a cell.
+var ErrNotSettled = errors.New("no such cell has settled")
+
+// outline is the part of a record that says which kind of verdict it is.
+type outline struct {
+	ID      string         `json:"id"`
+	Verdict matrix.Verdict `json:"verdict"`
+	Stage   matrix.Stage   `json:"stage"`
+	Outlook string         `json:"outlook"`
+	Proof   string         `json:"proof"`
+	Ran     bool           `json:"ran"`
+	Flaky   bool           `json:"flaky"`
+}
+
+// Outlines visits each of a run's results, with only its ID and the kind of its verdict. A pruned run has none.
+func (s *Store) Outlines(run uint64, visit func(matrix.Result)) error {
+	return s.view(func(tx *bolt.Tx) error {
+		bucket := tx.Bucket(resultsBucket).Bucket(number(run))
+		if bucket == nil {
+			return nil
+		}
+		return eachRecord(bucket, func(o outline) {
+			visit(matrix.Result{
+				Cell:    matrix.Cell{ID: o.ID},
+				Outcome: matrix.Outcome{Verdict: o.Verdict, Stage: o.Stage, Outlook: o.Outlook, Proof: o.Proof, Ran: o.Ran, Flaky: o.Flaky},
+			})
+		})
+	})
+}
+
+// Record returns a run's result for the cell with just that ID.
+func (s *Store) Record(run uint64, cell string) (record Record, err error) {
+	quoted, _ := json.Marshal(cell) // Any string can be.
+	err = s.view(func(tx *bolt.Tx) (err error) {
+		bucket := tx.Bucket(resultsBucket).Bucket(number(run))
+		if bucket == nil {
+			return fmt.Errorf("%w %d", ErrNoSuchRun, run)
+		}
+		cursor := bucket.Cursor()
+		for key, data := cursor.First(); key != nil; key, data = cursor.Next() {
+			if !bytes.Contains(data, quoted) { // Decoding takes far longer.
+				continue
+			}
+			if record, err = decode[Record](data); err != nil || record.ID == cell {
+				return err
+			}
+		}
+		return fmt.Errorf("%w in run %d", ErrNotSettled, run)
+	})
+	return record, err
+}
+
+// RunOfLog returns the run in a LogName. For a result that was reused, that is an earlier one.
+func RunOfLog(name string) uint64 {
+	folder, _, _ := strings.Cut(name, "/")
+	run, _ := strconv.ParseUint(folder, 10, 64) // No run is 0.
+	return run
+}

@@ -1,0 +1,60 @@
+const refreshAfter = 2000;
+
+// keyed names each child by its ID, or else by its place among those of its kind.
+function keyed(parent) {
+  const seen = new Map();
+  return new Map([...parent.childNodes].map((node) => {
+    const kind = node.id ? `#${node.id}` : node.nodeName;
+    seen.set(kind, (seen.get(kind) ?? 0) + 1);
+    return [`${kind} ${seen.get(kind)}`, node];
+  }));
+}
+
+// update makes a node like a fresh one. What stays keeps its nodes, and with them the reader's scrolling, selection and focus.
+function update(node, fresh) {
+  if (node.isEqualNode(fresh)) return;
+  if (node.nodeType !== Node.ELEMENT_NODE) {
+    node.data = fresh.data;
+    return;
+  }
+  for (const name of node.getAttributeNames()) if (!fresh.hasAttribute(name)) node.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) node.setAttribute(name, value);
+  const [old, wanted] = [keyed(node), keyed(fresh)];
+  for (const [key, child] of old) if (!wanted.has(key)) child.remove();
+  // Text gives way to elements, since an element that is moved loses the focus.
+  let next = node.firstChild;
+  for (const [key, child] of wanted) {
+    const kept = old.get(key);
+    while (kept?.nodeType === Node.ELEMENT_NODE && next?.nodeType === Node.TEXT_NODE) {
+      const text = next;
+      next = next.nextSibling;
+      text.remove();
+    }
+    if (kept) update(kept, child);
+    if (kept && kept === next) next = next.nextSibling;
+    else node.insertBefore(kept ?? child, next);
+  }
+}
+
+function refresh() {
+  if (document.hidden) {
+    document.addEventListener("visibilitychange", refresh, { once: true });
+    return;
+  }
+  // Unlike fetch, this parses the page without a string passing through the script.
+  const request = Object.assign(new XMLHttpRequest(), { responseType: "document", timeout: 30000 });
+  request.addEventListener("loadend", () => {
+    const fresh = request.status === 200 && request.response?.querySelector("main");
+    if (fresh) update(document.querySelector("main"), fresh);
+    else Object.assign(document.getElementById("live"), { className: "fault", textContent: "The server does not answer, so this page is out of date." });
+    keepLive();
+  });
+  request.open("GET", location.pathname + location.search);
+  request.send();
+}
+
+function keepLive() {
+  if (document.getElementById("live")) setTimeout(refresh, refreshAfter);
+}
+
+keepLive();
