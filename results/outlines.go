@@ -16,8 +16,8 @@ import (
 // ErrNotSettled means that a run has no result for a cell.
 var ErrNotSettled = errors.New("no such cell has settled")
 
-// outline is the part of a record that says which kind of verdict it is.
-type outline struct {
+// slimRecord is the part of a record that says which kind of verdict it is.
+type slimRecord struct {
 	ID      string         `json:"id"`
 	Verdict matrix.Verdict `json:"verdict"`
 	Stage   matrix.Stage   `json:"stage"`
@@ -34,7 +34,7 @@ func (s *Store) Outlines(run uint64, visit func(matrix.Result)) error {
 		if bucket == nil {
 			return nil
 		}
-		return eachRecord(bucket, func(o outline) {
+		return eachRecord(bucket, func(o slimRecord) {
 			visit(matrix.Result{
 				Cell:    matrix.Cell{ID: o.ID},
 				Outcome: matrix.Outcome{Verdict: o.Verdict, Stage: o.Stage, Outlook: o.Outlook, Proof: o.Proof, Ran: o.Ran, Flaky: o.Flaky},
