@@ -174,6 +174,13 @@ func awaitText(tab *browser.Tab, selector, text string) {
 	tab.Await(fmt.Sprintf("document.querySelector(%q)?.innerText.includes(%q) === true", selector, text))
 }
 
+// follow opens where a link leads. Unlike a click, it returns only once that page has loaded.
+func follow(tab *browser.Tab, selector string) {
+	link := fmt.Sprintf("document.querySelector(%q)", selector)
+	tab.Await(link + "?.checkVisibility() === true")
+	tab.Open(browser.Eval[string](tab, link+".href"))
+}
+
 func TestTheDashboardFollowsALiveRunAndASickGPU(t *testing.T) {
 	t.Parallel()
 	tab := browser.New(t)
@@ -244,16 +251,16 @@ func TestTheGridShowsCellsByNightAndLeadsToLogsThatStayText(t *testing.T) {
 		t.Errorf("the grid is %q", rows)
 	}
 
-	tab.Click(".nights tbody a")
+	follow(tab, ".nights tbody a")
 	awaitText(tab, "#log", "n=3/cpu, run 3")
 	testbed.Contains(t, tab.Text("#log"), "\nred\t\uFFFD\n", hostile)
 	if len(tab.Texts("#log *, img")) > 0 || browser.Eval[string](tab, "document.title") != "n=3/cpu · gpumatrix" {
 		t.Error("the log became part of the page")
 	}
-	tab.Click("main a")
+	follow(tab, "main a")
 	awaitText(tab, "#changes", "broke: n=3/cpu")
 	tab.Open(f.http + "/projects/tools#n=2/cpu")
-	tab.Click("#evidence a")
+	follow(tab, "#evidence[open] a")
 	awaitText(tab, "#log", "n=2/cpu, run 3")
 }
 
