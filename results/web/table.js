@@ -265,7 +265,7 @@ function open(cell) {
 function readURL() {
   parameters = new URLSearchParams(location.search);
   render();
-  const cell = location.hash && cells.find((candidate) => fragmentOf(candidate) === location.hash);
+  const cell = location.hash && cells.find((candidate) => [fragmentOf(candidate), `#${candidate.id}`].includes(location.hash));
   if (cell) open(cell);
   else dialog.close();
 }
