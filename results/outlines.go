@@ -65,7 +65,7 @@ func (s *Store) Record(run uint64, cell string) (record Record, err error) {
 	return record, err
 }
 
-// RunOfLog returns the run in a LogName. For a result that was reused, that is an earlier one.
+// RunOfLog returns the run that wrote a log. For a result that was reused, that is an earlier one.
 func RunOfLog(name string) uint64 {
 	folder, _, _ := strings.Cut(name, "/")
 	run, _ := strconv.ParseUint(folder, 10, 64) // No run is 0.

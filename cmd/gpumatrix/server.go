@@ -5,6 +5,8 @@ package main
 import (
 	"errors"
 	"net"
+	"os"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"time"
@@ -20,6 +22,8 @@ const (
 	defaultListen = "127.0.0.1:4222"
 	defaultHTTP   = "127.0.0.1:4280"
 	day           = 24 * time.Hour
+	// serverGCPercent trades a little CPU for a quarter less memory, since an open run lies in it whole.
+	serverGCPercent = 50
 	// shortestLease holds a few heartbeats.
 	shortestLease = 4 * time.Second
 )
@@ -76,6 +80,9 @@ func serverCommand(global *globalFlags) *cobra.Command {
 			return badinput.Errorf("--http: %w; give a HOST:PORT that is free", err)
 		} else if err != nil {
 			log.Warn().Err(err).Msg("there will be no dashboard and no metrics; give a free address with --http")
+		}
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(serverGCPercent)
 		}
 		return server.Run(command.Context(), config, log)
 	}
