@@ -32,11 +32,13 @@ func (l *look) startRuns(ctx context.Context) (heldBack bool, fault error) {
 			continue
 		}
 		err := l.start(ctx, &s)
-		if err == nil || badinput.Is(err) {
+		switch since := l.failingSince[s.ID]; {
+		case err == nil || badinput.Is(err):
 			delete(l.failingSince, s.ID)
-		} else if l.failingSince[s.ID].IsZero() {
+		case since.IsZero():
 			l.failingSince[s.ID] = time.Now()
-		} else if time.Since(l.failingSince[s.ID]) > startPatience {
+		case time.Since(since) > startPatience:
+			delete(l.failingSince, s.ID)
 			l.Log.Error().Str("project", l.Name).Str("commit", s.SHA).Err(err).Msg("giving up on a commit")
 			err = badinput.Errorf("the server has failed to start this commit's run for an hour; its log says why")
 		}
