@@ -82,7 +82,9 @@ func changeTime(path string) (time.Time, error) {
 // fileClock returns a change time that no earlier change is after, and that every later one is.
 func fileClock(dir string) (time.Time, error) {
 	var first time.Time
-	for path := filepath.Join(dir, "clock"); ; time.Sleep(time.Millisecond) {
+	path := filepath.Join(dir, "clock")
+	defer func() { _ = os.Remove(path) }() // It would go with its folder.
+	for ; ; time.Sleep(time.Millisecond) {
 		if err := os.WriteFile(path, []byte{0}, 0o600); err != nil {
 			return first, err
 		}

@@ -13,7 +13,7 @@ import (
 
 func TestOutWritesReportsWithExcerptsHereAndFromAFleet(t *testing.T) {
 	t.Parallel()
-	const file = commands + "axes: {n: [1, 2]}\ntest:\n  run: |\n    test ! -e out/junit.xml\n    printf 'shown \\0\\xff\\e[1m ]]> ``` <b>\\n'; test $GPUMATRIX_N = 1\n"
+	const file = commands + "axes: {n: [1, 2]}\ntest:\n  run: |\n    test ! -e out/junit.xml\n    printf 'xyzzy \\0\\xff\\e[1m ]]> ``` <b>\\n'; test $GPUMATRIX_N = 1\n"
 	f := newFleet(t)
 	f.machine("one").works()
 	f.writes(file)
@@ -27,7 +27,7 @@ func TestOutWritesReportsWithExcerptsHereAndFromAFleet(t *testing.T) {
 			Failures []string `xml:"testsuite>testcase>failure"`
 		}
 		testbed.Must(t, xml.Unmarshal([]byte(testbed.Read(t, f.dir+"/out/junit.xml")), &junit))
-		testbed.Contains(t, junit.Failures[0], "shown", "]]> ``` <b>")
+		testbed.Contains(t, junit.Failures[0], "xyzzy", "]]> ``` <b>")
 		if _, err := os.Stat(f.dir + "/out/badges/gpumatrix-jax.json"); err == nil {
 			t.Error("a badge outlived its framework")
 		}
@@ -40,7 +40,7 @@ func TestOutWritesReportsWithExcerptsHereAndFromAFleet(t *testing.T) {
 	if _, err := os.Stat(f.dir + "/out/gpumatrix.html"); err == nil {
 		t.Error("our own page was taken for the user's")
 	}
-	if found := filesWith(t, f.dir+"/site", "shown"); len(found) > 0 || len(filesWith(t, f.dir+"/site", "test.run failed")) == 0 {
+	if found := filesWith(t, f.dir+"/site", "xyzzy"); len(found) > 0 || len(filesWith(t, f.dir+"/site", "test.run failed")) == 0 {
 		t.Errorf("a log's text is in %s, or the fixed words are not", found)
 	}
 
