@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -33,9 +32,13 @@ const (
 // seen to be fresh, and then used offline. They have a cache of their own, because a
 // solve stalls on one that an install uses.
 type index struct {
-	key      string
+	key string
+	// dir is micromamba's cache for it.
+	dir      string
 	platform string
 	channels []channel
+	// solver is a digest of what else its answers depend on.
+	solver string
 	// lists is how many were fetched.
 	lists int
 	// fault is why the index cannot be used.
@@ -85,6 +88,15 @@ func (ix *index) local() bool {
 	return slices.ContainsFunc(ix.channels, func(c channel) bool { return strings.HasPrefix(c.bases[0], "file:") })
 }
 
+// asFetched is the options by which micromamba leaves the lists as they are.
+func (ix *index) asFetched() []string {
+	if ix.local() {
+		// micromamba copies a local list anew each time, and some versions skip it when offline.
+		return []string{"--repodata-ttl", "31536000"}
+	}
+	return []string{"--offline"}
+}
+
 // index returns the job's index, fetched since its run first asked for it.
 func (p *Provider) index(ctx context.Context, job provider.Job) (*index, error) {
 	ix := &index{platform: job.Environment.Platform, spoilt: new(atomic.Bool)}
@@ -92,10 +104,11 @@ func (p *Provider) index(ctx context.Context, job provider.Job) (*index, error) 
 	var known []string
 	for _, name := range job.Environment.Channels {
 		c := channel{name: name}
-		var err error
-		if c.bases, known, err = p.locate(ctx, job, name); err != nil {
+		place, err := p.locate(ctx, job, name)
+		if err != nil {
 			return nil, err
 		}
+		c.bases, known, ix.solver = place.bases, place.known, place.solver
 		if slices.Contains(identity, c.bases[0]) {
 			continue // Named twice, by name and by URL.
 		}
@@ -110,6 +123,7 @@ func (p *Provider) index(ctx context.Context, job provider.Job) (*index, error) 
 	// The settings' other URLs count too, since one may be a mirror.
 	sum := sha256.Sum256([]byte(provider.StripCredentials(strings.Join(append(identity, known...), "\n"))))
 	ix.key = fmt.Sprintf("%x", sum[:10])
+	ix.dir = p.cache.Path(indexDir, ix.key)
 
 	s := p.shelf(ix.key)
 	select {
@@ -119,7 +133,7 @@ func (p *Provider) index(ctx context.Context, job provider.Job) (*index, error) 
 		return nil, ctx.Err()
 	}
 	if s.serves(job) {
-		return s.index.as(ix.channels), s.index.fault
+		return s.index.as(ix), s.index.fault
 	}
 	job.Progress("reading the index of "+strings.Join(job.Environment.Channels, ", "), 0, 0)
 	if ix.fault = p.refresh(ctx, job, ix); ctx.Err() == nil {
@@ -132,10 +146,10 @@ func (p *Provider) index(ctx context.Context, job provider.Job) (*index, error) 
 	return ix, ix.fault
 }
 
-// as is the index under a job's own names for its channels, which go into its lock.
-func (ix *index) as(channels []channel) *index {
+// as is the index under a job's own settings, and its names for the channels, which go into its lock.
+func (ix *index) as(own *index) *index {
 	named := *ix
-	named.channels = channels
+	named.channels, named.solver = own.channels, own.solver
 	return &named
 }
 
@@ -144,125 +158,12 @@ func (p *Provider) dropOldIndexes() {
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > indexKept {
 			if lock, err := p.cache.TryLock("index-" + entry.Name()); err == nil {
-				_ = os.Remove(p.cache.Path(indexDir, entry.Name(), "whole"))
+				_ = os.Remove(p.cache.Path(indexDir, entry.Name(), wholeFile))
 				_ = os.RemoveAll(p.cache.Path(indexDir, entry.Name()))
 				lock.Release()
 			}
 		}
 	}
-}
-
-func (p *Provider) refresh(ctx context.Context, job provider.Job, ix *index) error {
-	lock, err := p.cache.Lock(ctx, "index-"+ix.key, filelock.Exclusive)
-	if err != nil {
-		return err
-	}
-	defer lock.Release()
-	// A refresh that was killed may have left half a file, so the marker is there only between them.
-	dir := p.cache.Path(indexDir, ix.key)
-	whole := filepath.Join(dir, "whole")
-	if os.Remove(whole) != nil {
-		if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
-			return err
-		}
-	}
-	before := fetchTimes(dir)
-	a, err := p.runOn(ctx, job, ix, lock, nil, "create", "--dry-run", "--prefix", "./unmade", "--repodata-ttl", "0", "__unix")
-	if err != nil {
-		return err
-	}
-	if !a.exit.Killed() {
-		if err := os.WriteFile(whole, nil, 0o600); err != nil {
-			return err
-		}
-	}
-
-	fresh := fetchTimes(dir)
-	ix.lists = len(fresh)
-	for url, at := range fresh {
-		if at.Equal(before[url]) {
-			return unread(job, a, url)
-		}
-	}
-	if url := ix.missing(fresh, "noarch"); url != "" {
-		return unread(job, a, url)
-	}
-	if url := ix.missing(fresh, ix.platform); url != "" {
-		// A channel of noarch packages alone may have no other list. Only a server's fault is retried.
-		if ix.gap = unread(job, a, url); strings.Contains(a.complaints, "Retrying") {
-			return ix.gap
-		}
-	}
-	return nil
-}
-
-func unread(job provider.Job, a answer, url string) error {
-	err := fmt.Errorf("the package index %s could not be read", url)
-	if a.exit.OK() {
-		return err
-	}
-	return fmt.Errorf("%w: %w", err, a.failure(job))
-}
-
-// missing names a list that was not fetched, or is "". It counts them, since a mirror has another URL.
-func (ix *index) missing(fetched map[string]time.Time, subdir string) (url string) {
-	suffix, lacking := "/"+subdir+"/repodata.json", 0
-	for _, c := range ix.channels {
-		for _, base := range c.bases {
-			if lacking++; fetched[base+suffix].IsZero() {
-				url = base + suffix
-			}
-		}
-	}
-	for have := range fetched {
-		if strings.HasSuffix(have, suffix) {
-			lacking--
-		}
-	}
-	if lacking <= 0 {
-		return ""
-	}
-	return url
-}
-
-// fetchTimes says when each list in micromamba's cache was last fetched, or confirmed by its server.
-func fetchTimes(dir string) map[string]time.Time {
-	times := map[string]time.Time{}
-	files, _ := os.ReadDir(filepath.Join(dir, "cache"))
-	for _, file := range files {
-		stem, ok := strings.CutSuffix(filepath.Join(dir, "cache", file.Name()), ".state.json")
-		if !ok {
-			continue
-		}
-		var state struct{ URL string }
-		data, _ := os.ReadFile(stem + ".state.json") // One that cannot be read counts as not fetched.
-		if info, err := os.Stat(stem + ".json"); err == nil && json.Unmarshal(data, &state) == nil {
-			times[strings.TrimSuffix(provider.StripCredentials(state.URL), ".zst")] = info.ModTime()
-		}
-	}
-	return times
-}
-
-// consult runs micromamba on an index as it was fetched.
-func (p *Provider) consult(ctx context.Context, job provider.Job, ix *index, variables process.Variables, args ...string) (answer, error) {
-	mode := filelock.Shared
-	if ix.local() {
-		// micromamba copies a local list anew each time, and some versions skip it when offline.
-		mode, args = filelock.Exclusive, append(args, "--repodata-ttl", "31536000")
-	} else {
-		args = append(args, "--offline")
-	}
-	lock, err := p.cache.Lock(ctx, "index-"+ix.key, mode)
-	if err != nil {
-		return answer{}, err
-	}
-	defer lock.Release()
-	// Another process may have been killed while it refreshed the index, or have fetched less.
-	if _, err := os.Stat(p.cache.Path(indexDir, ix.key, "whole")); err != nil || len(fetchTimes(p.cache.Path(indexDir, ix.key))) < ix.lists {
-		ix.spoilt.Store(true)
-		return answer{}, errors.New("the cached package index is not whole")
-	}
-	return p.runOn(ctx, job, ix, lock, variables, args...)
 }
 
 func (p *Provider) runOn(ctx context.Context, job provider.Job, ix *index, lock *filelock.Lock, variables process.Variables, args ...string) (answer, error) {
@@ -288,5 +189,5 @@ func (p *Provider) runOn(ctx context.Context, job provider.Job, ix *index, lock 
 		}
 		variables = variables.With(process.Variables{slot: path})
 	}
-	return p.run(ctx, job, call{args: args, variables: variables, cache: p.cache.Path(indexDir, ix.key), holds: lock})
+	return p.run(ctx, job, call{args: args, variables: variables, cache: ix.dir, holds: lock})
 }

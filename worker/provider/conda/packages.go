@@ -43,16 +43,16 @@ func readForeignJSON[T any](dir, name string) (value T, err error) {
 // download into one cache spoil each other's files. It returns the package's line in an explicit file.
 func (p *Provider) fetch(ctx context.Context, job provider.Job, d cache.Download) (line string, err error) {
 	pkg, dir := d.Package, d.Dir
-	bases, known, err := p.locate(ctx, job, pkg.Channel)
+	place, err := p.locate(ctx, job, pkg.Channel)
 	if err != nil {
 		return "", err
 	}
-	url := bases[0] + "/" + pkg.File
+	url := place.bases[0] + "/" + pkg.File
 
 	list, own := filepath.Join(dir, "explicit.txt"), filepath.Join(dir, "cache")
 	// The prefix is made here, because create would add it to the user's list of environments.
 	prefix := filepath.Join(dir, "unused")
-	err = errors.Join(os.MkdirAll(own, 0o700), os.MkdirAll(filepath.Join(prefix, "conda-meta"), 0o700), writeExplicit(list, withCredentials(url, known)))
+	err = errors.Join(os.MkdirAll(own, 0o700), os.MkdirAll(filepath.Join(prefix, "conda-meta"), 0o700), writeExplicit(list, withCredentials(url, place.known)))
 	if err != nil {
 		return "", err
 	}

@@ -49,19 +49,18 @@ func (p *Provider) Releases(ctx context.Context, job provider.Job, name string) 
 	if ix.gap != nil {
 		return nil, ix.gap
 	}
-	a, err := p.consult(ctx, job, ix, nil, "search", name)
+	r, err := p.read(ctx, job, ix)
 	if err != nil {
 		return nil, err
 	}
-	var found struct {
-		Result *struct{ Pkgs []record }
+	defer r.lock.Release()
+	builds, err := r.search(ctx, name)
+	if err != nil {
+		return nil, err
 	}
-	if json.Unmarshal(a.stdout, &found) != nil || found.Result == nil {
-		return nil, fmt.Errorf("search for %s: %w", name, a.failure(job))
-	}
-	for _, r := range found.Result.Pkgs {
-		if r.Name == name && version.Valid(r.Version) {
-			releases = append(releases, r.Version)
+	for _, build := range builds {
+		if build.Name == name && version.Valid(build.Version) {
+			releases = append(releases, build.Version)
 		}
 	}
 	if len(releases) == 0 {
@@ -170,22 +169,41 @@ func (p *Provider) solveAsAsked(ctx context.Context, job provider.Job, ix *index
 }
 
 func (p *Provider) solve(ctx context.Context, job provider.Job, ix *index, req request) (solution, error) {
-	args := []string{"create", "--dry-run", "--prefix", "./unmade", "--channel-priority", "flexible"}
-	if len(req.constraints) == 0 {
-		args = append(args, "--no-pin") // The machine's own pins are not the cell's.
-	} else {
-		slices.Sort(req.constraints)
-		req.virtual = req.virtual.With(process.Variables{"MAMBA_PINNED_PACKAGES": strings.Join(req.constraints, ",")})
-	}
+	slices.Sort(req.constraints)
 	_, _ = fmt.Fprintf(job.Log, "solve %q", req.specs)
 	if len(req.constraints) > 0 {
 		_, _ = fmt.Fprintf(job.Log, " within %q", req.constraints)
 	}
 	_, _ = fmt.Fprintln(job.Log)
 
-	a, err := p.consult(ctx, job, ix, req.virtual, append(args, req.specs...)...)
+	r, err := p.read(ctx, job, ix)
 	if err != nil {
 		return nil, err
+	}
+	defer r.lock.Release()
+	got, err := r.remember([]any{req.specs, req.constraints, req.virtual}, func() (reply, error) {
+		if refusal, ok := r.refute(ctx, req); ok {
+			return refusal, nil
+		}
+		return r.solveOn(ctx, ix, req)
+	})
+	if got.Conflict != "" {
+		_, _ = fmt.Fprintln(job.Log, got.Conflict)
+		return nil, &unsolvable{got.Conflict}
+	}
+	return got.Records, err
+}
+
+func (r *reading) solveOn(ctx context.Context, ix *index, req request) (reply, error) {
+	args := dryRun("--channel-priority", "flexible")
+	if len(req.constraints) == 0 {
+		args = append(args, "--no-pin") // The machine's own pins are not the cell's.
+	} else {
+		req.virtual = req.virtual.With(process.Variables{"MAMBA_PINNED_PACKAGES": strings.Join(req.constraints, ",")})
+	}
+	a, err := r.runOn(ctx, r.job, ix, r.lock, req.virtual, slices.Concat(args, req.specs, ix.asFetched())...)
+	if err != nil {
+		return reply{}, err
 	}
 	var result struct {
 		Success  bool
@@ -194,12 +212,11 @@ func (p *Provider) solve(ctx context.Context, job provider.Job, ix *index, req r
 	}
 	switch err := json.Unmarshal(a.stdout, &result); {
 	case err == nil && result.Success && a.exit.OK():
-		return result.Actions.Link, nil
+		return reply{Records: result.Actions.Link}, nil
 	case err == nil && len(result.Problems) > 0:
-		_, _ = fmt.Fprintln(job.Log, a.complaints)
-		return nil, &unsolvable{a.complaints + "\n" + strings.Join(result.Problems, "\n")}
+		return reply{Conflict: a.complaints + "\n" + strings.Join(result.Problems, "\n")}, nil
 	}
-	return nil, fmt.Errorf("solve %s: %w", job.Environment, a.failure(job))
+	return reply{}, fmt.Errorf("solve %s: %w", r.job.Environment, a.failure(r.job))
 }
 
 // absentPackage matches the top level of the solver's tree alone, which is what was asked for.

@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/worker/process"
 	"github.com/gpumatrix/gpumatrix/worker/provider"
 )
@@ -19,8 +20,19 @@ import (
 type settings struct {
 	// urls is every URL in them, some with credentials.
 	urls []string
-	// bases maps a channel to where it is, with no credentials. Some names stand for several.
-	bases map[string][]string
+	// values is all that are set, with no credentials.
+	values string
+	places map[string]place
+}
+
+// place is how this machine reaches a channel.
+type place struct {
+	// bases is where it is, with no credentials. Some names stand for several.
+	bases []string
+	// known is the settings' URLs, for withCredentials.
+	known []string
+	// solver is a digest of micromamba's version, its settings, and the machine as it sees it.
+	solver string
 }
 
 // withCredentials puts back into a URL the credentials that the settings hold for it.
@@ -37,28 +49,31 @@ func withCredentials(url string, known []string) string {
 	return best
 }
 
-// locate returns a channel's base URLs, and the settings' URLs for withCredentials.
-func (p *Provider) locate(ctx context.Context, job provider.Job, channel string) (bases, known []string, err error) {
+func (p *Provider) locate(ctx context.Context, job provider.Job, channel string) (found place, err error) {
 	p.settingsMu.Lock()
 	defer p.settingsMu.Unlock()
 	s, ok := p.settings.Get(job.Run)
 	if !ok {
-		urls, err := p.readSettings(ctx, job)
-		if err != nil {
-			return nil, nil, err
+		s = &settings{places: map[string]place{}}
+		if s.urls, err = p.readSettings(ctx, job); err != nil {
+			return found, err
 		}
-		s = &settings{urls: urls, bases: map[string][]string{}}
+		listed, err := p.mustRun(ctx, job, "list the conda settings", call{args: []string{"config", "list", "--json"}})
+		if err != nil {
+			return found, err
+		}
+		s.values = provider.StripCredentials(strings.ReplaceAll(string(listed), job.Scratch, ""))
 		p.settings.Add(job.Run, s)
 	}
-	if s.bases[channel] == nil {
-		if s.bases[channel], err = p.askBases(ctx, job, channel); err != nil {
-			return nil, nil, err
+	if found, ok = s.places[channel]; !ok {
+		if found, err = p.askPlace(ctx, job, s, channel); err == nil {
+			s.places[channel] = found
 		}
 	}
-	return s.bases[channel], s.urls, nil
+	return found, err
 }
 
-func (p *Provider) askBases(ctx context.Context, job provider.Job, channel string) (bases []string, err error) {
+func (p *Provider) askPlace(ctx context.Context, job provider.Job, s *settings, channel string) (found place, err error) {
 	// The machine's own channels are listed too, after this marker.
 	const end = "file:///gpumatrix-end"
 	doing := "find the channel " + channel
@@ -66,24 +81,31 @@ func (p *Provider) askBases(ctx context.Context, job provider.Job, channel strin
 		args: []string{"info", "--json"}, variables: process.Variables{"CONDA_CHANNELS": channel + "," + end},
 	})
 	if err != nil {
-		return nil, err
+		return found, err
 	}
-	var info struct{ Channels []string }
+	var info struct {
+		Channels []string
+		Version  string   `json:"libmamba version"`
+		Virtual  []string `json:"virtual packages"`
+	}
 	if err := json.Unmarshal(stdout, &info); err != nil {
-		return nil, fmt.Errorf("%s: %w", doing, err)
+		return found, fmt.Errorf("%s: %w", doing, err)
 	}
 	for _, url := range info.Channels {
 		if strings.HasPrefix(url, end) {
 			break
 		}
 		if base, ok := strings.CutSuffix(url, "/noarch"); ok {
-			bases = append(bases, provider.StripCredentials(base))
+			found.bases = append(found.bases, provider.StripCredentials(base))
 		}
 	}
-	if len(bases) == 0 {
-		return nil, fmt.Errorf("%s: micromamba gives it no address", doing)
+	if len(found.bases) == 0 {
+		return found, fmt.Errorf("%s: micromamba gives it no address", doing)
 	}
-	return bases, nil
+	// Those for another platform are not listed, and come from these.
+	overrides := process.Inherit("CONDA_OVERRIDE_GLIBC", "CONDA_OVERRIDE_LINUX", "CONDA_OVERRIDE_ARCHSPEC")
+	found.known, found.solver = s.urls, matrix.Digest([]any{info.Version, info.Virtual, overrides, s.values})
+	return found, nil
 }
 
 func (p *Provider) readSettings(ctx context.Context, job provider.Job) (urls []string, err error) {

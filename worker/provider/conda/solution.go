@@ -32,7 +32,7 @@ type record struct {
 	URL                  string
 	SHA256, MD5          string
 	Size                 int64
-	Depends              []string
+	Depends, Constrains  []string
 }
 
 // solution is what a solve would install.
