@@ -1,11 +1,14 @@
 package conda
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -135,8 +138,11 @@ func (p *Provider) parse(ctx context.Context, job provider.Job, ix *index, lock 
 		return err
 	}
 	if changed && len(lists) > 0 {
-		// Solves run at once, and must not each write that copy. A list that is unfit is removed, and so is missed later.
-		if a, err := p.runOn(ctx, job, ix, lock, nil, append(dryRun("__unix"), ix.asFetched()...)...); err != nil || a.exit.Killed() {
+		var group errgroup.Group
+		group.Go(func() error { return checkLists(lists) })
+		// Solves run at once, and must not each write that copy.
+		a, err := p.runOn(ctx, job, ix, lock, nil, append(dryRun("__unix"), ix.asFetched()...)...)
+		if err := cmp.Or(group.Wait(), err); err != nil || a.exit.Killed() {
 			return err
 		}
 	}
@@ -177,15 +183,30 @@ func fetchTimes(dir string) map[string]time.Time {
 	return times
 }
 
+// checkLists finds one that was cut short, which micromamba would take for a list with fewer packages.
+func checkLists(lists []list) error {
+	for _, l := range lists {
+		if data, err := os.ReadFile(l.stem + ".json"); err != nil || len(bytes.TrimSpace(data)) > 0 && !json.Valid(data) {
+			return fmt.Errorf("the package index %s could not be read: it is not whole JSON", l.URL)
+		}
+	}
+	return nil
+}
+
 // digestOf reads the lists in full, since not every server says when one has changed.
 func digestOf(lists []list, solver string) (string, error) {
 	sums := make([]string, len(lists))
 	var group errgroup.Group
 	for i, l := range lists {
 		group.Go(func() error {
-			sum, err := sumOf(l.stem+".json", sha256.New())
-			sums[i] = fmt.Sprintln(l.URL, l.ETag, l.Mod, sum)
-			return err
+			file, err := os.Open(l.stem + ".json")
+			if err != nil {
+				return err
+			}
+			hash := sha256.New()
+			_, err = io.Copy(hash, file)
+			sums[i] = fmt.Sprintln(l.URL, l.ETag, l.Mod, hash.Sum(nil))
+			return errors.Join(err, file.Close())
 		})
 	}
 	err := group.Wait()
