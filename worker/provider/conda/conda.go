@@ -1,8 +1,8 @@
 // Package conda is the provider that installs from conda channels, with micromamba.
 //
 // It calls a build missing only after it has seen every index load in this run, and
-// it checks each solution against what was asked. Credentials stay in the machine's
-// conda settings: no lock or log holds them.
+// it checks each solution against what was asked. It remembers answers by the content of
+// the index. Credentials stay in the machine's conda settings: no lock or log holds them.
 package conda
 
 import (

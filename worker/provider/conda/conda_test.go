@@ -257,6 +257,36 @@ func TestAnArchiveThatIsNotTheLockedOneIsRefused(t *testing.T) {
 	}
 }
 
+func TestAPackageIsFetchedHoweverItsChannelIsNamed(t *testing.T) {
+	channel := testbed.NewChannel(t, testbed.Package{Name: "a", Version: "1!2+local", Files: map[string]string{"a": "content"}})
+	server := "http://" + channel.Host()
+	testbed.Must(t, errors.Join(os.Mkdir(channel.Dir+"/label", 0o700), os.Symlink("..", channel.Dir+"/label/dev")))
+	for _, c := range []struct{ name, settings string }{
+		{channel.Dir, ""},
+		{"file://" + channel.Dir, ""},
+		{channel.URL + "/label/dev", ""},
+		{"test/label/dev", "channel_alias: " + server},
+		{"test", "custom_channels: {test: '" + server + "'}"},
+		{"conda-forge", channel.AsCondaForge()},
+		{"defaults", "default_channels: ['" + channel.URL + "']"},
+		{"test", "channel_alias: " + server + "/absent\nmirrored_channels: {test: ['" + channel.URL + "']}"},
+		{channel.URL, "channels: ['" + server + "/absent']"},
+	} {
+		t.Run("", func(t *testing.T) {
+			r, wanted := newRig(t), with("a")
+			t.Setenv("HOME", t.TempDir())
+			testbed.Write(t, os.Getenv("HOME")+"/.condarc", c.settings)
+			wanted.Channels = []string{c.name}
+			lock, err := r.resolve(wanted)
+			testbed.Must(t, err)
+			installation, err := r.Open(t.Context(), r.job(wanted), lock, false)
+			testbed.Must(t, err)
+			defer installation.Release()
+			testbed.Contains(t, testbed.Read(t, installation.Prefix+"/a"), "content")
+		})
+	}
+}
+
 func TestAChannelThatGivesOnlyMD5Works(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, testbed.Package{Name: "a", Version: "1", Files: map[string]string{"a": "content"}})
@@ -265,6 +295,11 @@ func TestAChannelThatGivesOnlyMD5Works(t *testing.T) {
 	withMD5 := strings.Replace(testbed.Read(t, dir+"/repodata.json"), fmt.Sprintf(`"sha256":"%x"`, sha256.Sum256(archive)), fmt.Sprintf(`"md5":"%x"`, md5.Sum(archive)), 1)
 	testbed.Contains(t, withMD5, "md5")
 	testbed.Write(t, dir+"/repodata.json", withMD5)
+	testbed.Write(t, dir+"/a-1-0.conda", string(archive)+"spoilt")
+	if _, err := r.open(t.Context(), "a"); err == nil || !strings.Contains(err.Error(), "md5 checksum") {
+		t.Errorf("got %v", err)
+	}
+	testbed.Write(t, dir+"/a-1-0.conda", string(archive))
 	prefix, _ := r.use("a")
 	testbed.Contains(t, testbed.Read(t, prefix+"/a"), "content")
 }

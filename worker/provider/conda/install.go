@@ -129,7 +129,8 @@ func (p *Provider) link(ctx context.Context, job provider.Job, lock matrix.Lock,
 		lines, contents = append(lines, line), append(contents, content)
 	}
 	list := filepath.Join(cache, "explicit.txt")
-	if err := errors.Join(writeExplicit(list, lines...), os.Mkdir(prefix, 0o755)); err != nil {
+	explicit := "@EXPLICIT\n" + strings.Join(lines, "\n") + "\n"
+	if err := errors.Join(os.WriteFile(list, []byte(explicit), 0o600), os.Mkdir(prefix, 0o755)); err != nil {
 		return "", err
 	}
 	args := []string{"create", "--yes", "--no-rc", "--offline", "--prefix", prefix, "--file", list}

@@ -2,6 +2,7 @@ package conda
 
 import (
 	"context"
+	"crypto/md5"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,9 +26,14 @@ const progressInterval = 200 * time.Millisecond
 // checksum is checked before a digest is used as a file's name.
 var checksum = regexp.MustCompile(`^([0-9a-f]{32}){1,2}$`)
 
+// unescape undoes only what a URL does to a version or build, so that no name can become a path.
+var unescape = strings.NewReplacer("%21", "!", "%2B", "+", "%3D", "=")
+
+func archiveName(pkg matrix.Package) string { return unescape.Replace(path.Base(pkg.File)) }
+
 // stem is the name of the folder that micromamba unpacks a package into.
 func stem(pkg matrix.Package) string {
-	return strings.TrimSuffix(strings.TrimSuffix(path.Base(pkg.File), ".conda"), ".tar.bz2")
+	return strings.TrimSuffix(strings.TrimSuffix(archiveName(pkg), ".conda"), ".tar.bz2")
 }
 
 // readForeignJSON is for a folder that a package or its scripts have filled.
@@ -49,20 +55,29 @@ func (p *Provider) fetch(ctx context.Context, job provider.Job, d cache.Download
 	}
 	url := place.bases[0] + "/" + pkg.File
 
-	list, own := filepath.Join(dir, "explicit.txt"), filepath.Join(dir, "cache")
+	list, own := filepath.Join(dir, "one-lock.yml"), filepath.Join(dir, "cache")
 	// The prefix is made here, because create would add it to the user's list of environments.
 	prefix := filepath.Join(dir, "unused")
-	err = errors.Join(os.MkdirAll(own, 0o700), os.MkdirAll(filepath.Join(prefix, "conda-meta"), 0o700), writeExplicit(list, withCredentials(url, place.known)))
+	err = errors.Join(os.MkdirAll(own, 0o700), os.MkdirAll(filepath.Join(prefix, "conda-meta"), 0o700), writeLockfile(list, pkg, withCredentials(url, place.known)))
 	if err != nil {
 		return "", err
 	}
 	done := make(chan error)
 	go func() {
-		_, err := p.mustRun(ctx, job, "download", call{
+		a, err := p.run(ctx, job, call{
 			args: []string{"install", "--yes", "--download-only", "--prefix", prefix, "--file", list}, cache: own,
 			// It needs the machine's conda settings and their credentials, wherever they lie.
-			grant: &sandbox.Grant{ReadAll: true, Write: []string{dir}}, variables: process.Variables{"TMPDIR": dir},
+			grant: &sandbox.Grant{ReadAll: true, Write: []string{dir}},
+			// From a lockfile it downloads only what is in a channel that it is set to use.
+			variables: process.Variables{"TMPDIR": dir, "CONDA_CHANNELS": withCredentials(place.bases[0], place.known)},
 		})
+		switch {
+		case err != nil:
+		case strings.Contains(a.complaints, "doesn't match expectation"):
+			err = fmt.Errorf("it does not have the %s checksum that the index gives", checksumKind(pkg))
+		case !a.exit.OK() || findArchive(own, pkg) == "":
+			err = fmt.Errorf("download: %w", a.failure(job))
+		}
 		done <- err
 	}()
 	for ticker := time.NewTicker(progressInterval); ; {
@@ -80,8 +95,29 @@ func (p *Provider) fetch(ctx context.Context, job provider.Job, d cache.Download
 	}
 }
 
-func writeExplicit(path string, lines ...string) error {
-	return os.WriteFile(path, []byte("@EXPLICIT\n"+strings.Join(lines, "\n")+"\n"), 0o600)
+// checksumKind is the name that a package's record has for its digest.
+func checksumKind(pkg matrix.Package) string {
+	if len(cache.Digest(pkg)) == 2*md5.Size {
+		return "md5"
+	}
+	return "sha256"
+}
+
+// writeLockfile names one package in conda-lock's format. micromamba checks the archive against it
+// before unpacking. It would also compute an MD5 that it was not given, for a record that we replace.
+func writeLockfile(path string, pkg matrix.Package, url string) error {
+	type object = map[string]any
+	platform, sums := matrix.OwnPlatform(), object{"md5": "unused"}
+	sums[checksumKind(pkg)] = cache.Digest(pkg)
+	data, _ := json.Marshal(object{ // Strings and numbers always encode.
+		"version":  1,
+		"metadata": object{"platforms": []string{platform}, "channels": []string{}, "sources": []string{"gpumatrix"}, "content_hash": object{platform: "unused"}},
+		"package": []object{{
+			"name": pkg.Name, "version": pkg.Version, "url": url, "hash": sums,
+			"manager": "conda", "platform": platform, "category": "main", "optional": false, "dependencies": object{},
+		}},
+	})
+	return os.WriteFile(path, data, 0o600)
 }
 
 // findArchive searches, because the layout of micromamba's cache differs by version.
@@ -90,7 +126,7 @@ func findArchive(cache string, pkg matrix.Package) (found string) {
 		switch {
 		case entry != nil && entry.IsDir() && entry.Name() == stem(pkg):
 			return fs.SkipDir
-		case filepath.Base(name) == path.Base(pkg.File):
+		case filepath.Base(name) == archiveName(pkg):
 			found = name
 			return fs.SkipAll
 		}
@@ -99,12 +135,8 @@ func findArchive(cache string, pkg matrix.Package) (found string) {
 	return found
 }
 
-// unpack checks an archive, and moves what was unpacked beside it to content.
+// unpack moves what was unpacked beside an archive to content.
 func (p *Provider) unpack(ctx context.Context, job provider.Job, pkg matrix.Package, url, archive, content string) error {
-	kind, err := checkArchive(archive, cache.Digest(pkg))
-	if err != nil {
-		return err
-	}
 	if err := os.Rename(filepath.Join(filepath.Dir(archive), stem(pkg)), content); err != nil {
 		return err
 	}
@@ -127,8 +159,8 @@ func (p *Provider) unpack(ctx context.Context, job provider.Job, pkg matrix.Pack
 	if own := fmt.Sprint(described["name"], "-", described["version"], "-", described["build"]); described == nil || job.Sandbox != nil && own != stem(pkg) {
 		return fmt.Errorf("it holds the package %q", own)
 	}
-	described["fn"], described["size"] = path.Base(pkg.File), pkg.Size
-	described["url"], described["channel"], described[kind] = url, strings.TrimSuffix(url, "/"+pkg.File), cache.Digest(pkg)
+	described["fn"], described["size"] = archiveName(pkg), pkg.Size
+	described["url"], described["channel"], described[checksumKind(pkg)] = url, strings.TrimSuffix(url, "/"+pkg.File), cache.Digest(pkg)
 	return writeRecord(content, described)
 }
 

@@ -1,39 +1,11 @@
 package conda
 
 import (
-	"crypto/md5"
-	"crypto/sha256"
-	"encoding/hex"
-	"errors"
 	"fmt"
-	"hash"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 )
-
-// checkArchive returns which kind of checksum the digest is, by its name in a package's record.
-func checkArchive(path, digest string) (kind string, err error) {
-	kind, h := "sha256", sha256.New()
-	if len(digest) == 2*md5.Size {
-		kind, h = "md5", md5.New()
-	}
-	got, err := sumOf(path, h)
-	if err == nil && got != digest {
-		err = fmt.Errorf("its %s checksum is %s, and the index gives %s", kind, got, digest)
-	}
-	return kind, err
-}
-
-func sumOf(path string, h hash.Hash) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	_, err = io.Copy(h, file)
-	return hex.EncodeToString(h.Sum(nil)), errors.Join(err, file.Close())
-}
 
 // listedFile is an entry of a package's info/paths.json.
 type listedFile struct {
