@@ -13,7 +13,7 @@ import (
 )
 
 // refute tries a request on an outline of the index: every build of the framework, CUDA
-// and cuDNN, with only what they ask of each other. That takes a tenth of the time. The
+// and cuDNN, with only what they ask of each other. That takes a small part of the time. The
 // outline demands less than the index does, so a conflict in it is one in the index too.
 // Anything else, a fault included, shows nothing.
 func (r *reading) refute(ctx context.Context, req request) (refusal reply, ok bool) {
@@ -49,7 +49,7 @@ func (r *reading) refute(ctx context.Context, req request) (refusal reply, ok bo
 		return reply{}, false
 	}
 	outline := &index{platform: r.ix.platform, dir: filepath.Join(dir, "cache"), channels: []channel{{name: dir, bases: []string{"file://" + dir}}}}
-	req.specs = within(req.specs)
+	req.specs = within(req.specs[:len(req.specs)-len(wanted.Packages)]) // The user's own come last, and may be of any form.
 	refusal, _ = r.solveOn(ctx, outline, req)
 	// An outline that did not load would seem to lack what was asked for.
 	return refusal, refusal.Conflict != "" && !absentPackage.MatchString(refusal.Conflict)

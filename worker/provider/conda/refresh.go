@@ -205,7 +205,7 @@ func digestOf(lists []list, solver string) (string, error) {
 			}
 			hash := sha256.New()
 			_, err = io.Copy(hash, file)
-			sums[i] = fmt.Sprintln(l.URL, l.ETag, l.Mod, hash.Sum(nil))
+			sums[i] = fmt.Sprintf("%q %q %q %x", l.URL, l.ETag, l.Mod, hash.Sum(nil))
 			return errors.Join(err, file.Close())
 		})
 	}
