@@ -64,6 +64,9 @@ func TestARememberedSolveHidesNoChangeAndNoOutage(t *testing.T) {
 	}
 	t.Setenv("MAMBA_ORDER_SOLVER_REQUEST", "false")
 	expect("a new setting", "a-2-0", 1)
+	t.Setenv("HOME", t.TempDir())
+	testbed.Write(t, os.Getenv("HOME")+"/.condarc", "add_pip_as_python_dependency: false\n")
+	expect("a new file of settings", "a-2-0", 1)
 	t.Setenv("CONDA_OVERRIDE_GLIBC", "2.5")
 	expect("an older C library", "error host-abi", 2)
 }

@@ -20,8 +20,8 @@ import (
 type settings struct {
 	// urls is every URL in them, some with credentials.
 	urls []string
-	// values is all that are set, with no credentials.
-	values string
+	// texts is its variables and files, with no credentials in their URLs.
+	texts  []string
 	places map[string]place
 }
 
@@ -54,15 +54,9 @@ func (p *Provider) locate(ctx context.Context, job provider.Job, channel string)
 	defer p.settingsMu.Unlock()
 	s, ok := p.settings.Get(job.Run)
 	if !ok {
-		s = &settings{places: map[string]place{}}
-		if s.urls, err = p.readSettings(ctx, job); err != nil {
+		if s, err = p.readSettings(ctx, job); err != nil {
 			return found, err
 		}
-		listed, err := p.mustRun(ctx, job, "list the conda settings", call{args: []string{"config", "list", "--json"}})
-		if err != nil {
-			return found, err
-		}
-		s.values = provider.StripCredentials(strings.ReplaceAll(string(listed), job.Scratch, ""))
 		p.settings.Add(job.Run, s)
 	}
 	if found, ok = s.places[channel]; !ok {
@@ -102,21 +96,20 @@ func (p *Provider) askPlace(ctx context.Context, job provider.Job, s *settings, 
 	if len(found.bases) == 0 {
 		return found, fmt.Errorf("%s: micromamba gives it no address", doing)
 	}
-	// Those for another platform are not listed, and come from these.
-	overrides := process.Inherit("CONDA_OVERRIDE_GLIBC", "CONDA_OVERRIDE_LINUX", "CONDA_OVERRIDE_ARCHSPEC")
-	found.known, found.solver = s.urls, matrix.Digest([]any{info.Version, info.Virtual, overrides, s.values})
+	found.known, found.solver = s.urls, matrix.Digest([]any{info.Version, info.Virtual, s.texts})
 	return found, nil
 }
 
-func (p *Provider) readSettings(ctx context.Context, job provider.Job) (urls []string, err error) {
+func (p *Provider) readSettings(ctx context.Context, job provider.Job) (*settings, error) {
 	stdout, err := p.mustRun(ctx, job, "read the conda settings", call{args: []string{"config", "sources"}})
 	if err != nil {
 		return nil, err
 	}
+	s := &settings{places: map[string]place{}}
 	var gather func(node *yaml.Node)
 	gather = func(node *yaml.Node) {
 		if url := os.ExpandEnv(node.Value); strings.Contains(url, "://") {
-			urls = append(urls, strings.TrimSuffix(url, "/"))
+			s.urls = append(s.urls, strings.TrimSuffix(url, "/"))
 		}
 		for _, child := range node.Content {
 			gather(child)
@@ -124,12 +117,14 @@ func (p *Provider) readSettings(ctx context.Context, job provider.Job) (urls []s
 	}
 	for name, value := range process.ParseVariables(os.Environ()) {
 		if strings.HasPrefix(name, "CONDA_") || strings.HasPrefix(name, "MAMBA_") {
+			s.texts = append(s.texts, provider.StripCredentials(name+"="+value))
 			for part := range strings.SplitSeq(value, ",") {
 				gather(&yaml.Node{Value: part})
 			}
 		}
 	}
-	slices.Sort(urls)
+	slices.Sort(s.urls)
+	slices.Sort(s.texts)
 	for line := range strings.Lines(string(stdout)) {
 		path := strings.TrimSpace(line)
 		if rest, ok := strings.CutPrefix(path, "~/"); ok {
@@ -137,9 +132,11 @@ func (p *Provider) readSettings(ctx context.Context, job provider.Job) (urls []s
 		}
 		// The heading is no file, and micromamba itself complains of one that is not YAML.
 		var document yaml.Node
-		if data, err := os.ReadFile(path); err == nil && yaml.Unmarshal(data, &document) == nil {
+		data, _ := os.ReadFile(path)
+		if yaml.Unmarshal(data, &document) == nil {
 			gather(&document)
 		}
+		s.texts = append(s.texts, provider.StripCredentials(os.ExpandEnv(string(data))))
 	}
-	return urls, nil
+	return s, nil
 }
