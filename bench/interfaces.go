@@ -46,7 +46,7 @@ func (h history) uses() []use {
 		{"logs pytorch-2.5/cuda-11.8/a=0/b=0/c=0/sm_86 --project wide", string(taskLog), 1, instant},
 		{"plan nightly/gpumatrix.yaml", "pytorch", h.nightly, instant},
 		{"plan wide/gpumatrix.yaml", "pytorch", h.wide, instant},
-		{"backup -", ".log\x00", h.logs(), 0},
+		{"backup -", string(taskLog), h.logs(), 0},
 		{"GET /metrics", `project="wide"`, 1, instant},
 		{"POST webhook", "Accepted", 1, instant},
 		{"GET /", "projects/wide/grid", 1, instant},

@@ -208,6 +208,7 @@ func readResults(tx *bolt.Tx, run uint64, skip, limit int) (results []matrix.Res
 	if bucket == nil {
 		return nil, fmt.Errorf("%w %d", ErrNoSuchRun, run)
 	}
+	results = make([]matrix.Result, 0, max(0, min(limit, int(bucket.Sequence())-skip)))
 	cursor := bucket.Cursor()
 	for key, data := cursor.Seek(number(uint64(skip) + 1)); key != nil && len(results) < limit; key, data = cursor.Next() {
 		result, err := decode[matrix.Result](data)

@@ -217,6 +217,14 @@ func decode[T any](data []byte) (value T, err error) {
 	return value, nil
 }
 
+func count(bucket *bolt.Bucket) (keys int) {
+	cursor := bucket.Cursor()
+	for key, _ := cursor.First(); key != nil; key, _ = cursor.Next() {
+		keys++
+	}
+	return keys
+}
+
 func eachRecord[T any](bucket *bolt.Bucket, visit func(T)) error {
 	return bucket.ForEach(func(_, data []byte) error {
 		record, err := decode[T](data)

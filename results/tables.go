@@ -122,10 +122,9 @@ func closeTable(tx *bolt.Tx, run Run) error {
 	if err != nil || run.Partial || run.Cancelled {
 		return err
 	}
-	cells, count := bucket.Bucket(cellsBucket), 0
-	_ = cells.ForEach(func(_, _ []byte) error { count++; return nil }) // It fails only in a closed transaction.
+	cells := bucket.Bucket(cellsBucket)
 	// Each of the run's cells is there, so no more than that means no others.
-	if count > run.Cells {
+	if count(cells) > run.Cells {
 		err = deleteWhere(cells, func(_, data []byte) (bool, error) {
 			entry, err := decode[Entry](data)
 			return entry.LastRun() < run.ID, err
@@ -161,7 +160,7 @@ func (s *Store) Table(name string, now time.Time) (t table.Table, err error) {
 		if err != nil {
 			return err
 		}
-		var cells []matrix.Result
+		cells := make([]matrix.Result, 0, count(bucket.Bucket(cellsBucket)))
 		var newest matrix.Score
 		err = eachRecord(bucket.Bucket(cellsBucket), func(entry Entry) {
 			cells = append(cells, entry.shown(run.ID, now))

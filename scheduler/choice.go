@@ -79,7 +79,12 @@ func (b *board) bestOf(q *queue, w *worker) (best candidate) {
 		if c.fit == bestFit {
 			return c
 		}
-		if c.before(best) && !b.keptForAnother(c) {
+		// One that another worker suits better is left to it for a while, and even then comes last.
+		left := b.suitsAnother(c)
+		if left {
+			c.fit -= bestFit
+		}
+		if c.before(best) && (!left || b.uptime-c.queuedAt >= b.config.Lease/4) {
 			best = c
 		}
 		if weighed++; weighed >= mostWeighed && best.task != nil {
@@ -108,11 +113,7 @@ func (w *worker) fit(t *task) (fit int) {
 	return fit
 }
 
-// keptForAnother reports whether a worker that fits better still has time to ask for the task.
-func (b *board) keptForAnother(c candidate) bool {
-	if b.uptime-c.queuedAt >= b.config.Lease/4 {
-		return false
-	}
+func (b *board) suitsAnother(c candidate) bool {
 	for _, w := range b.workers {
 		if w.meets(c.need) && w.fit(c.task) > c.fit && !slices.Contains(c.ErredOn, w.id.Site()) {
 			return true

@@ -17,7 +17,12 @@ const (
 
 // Changes words the cells that broke or mended. Those with the same differences share a line.
 func (t Table) Changes() (lines []string) {
-	changed := slices.DeleteFunc(slices.Clone(t.Cells), func(cell matrix.Result) bool { return cell.Change == nil })
+	var changed []matrix.Result
+	for _, cell := range t.Cells {
+		if cell.Change != nil {
+			changed = append(changed, cell)
+		}
+	}
 	keys, groups := groupBy(changed, func(cell matrix.Result) string { return cell.Change.Kind + Differing(cell.Change) })
 	slices.SortStableFunc(keys, func(a, b string) int { return strings.Compare(groups[a][0].Change.Kind, groups[b][0].Change.Kind) })
 	for _, key := range keys {
