@@ -15,13 +15,10 @@ import (
 	"time"
 
 	"github.com/gpumatrix/gpumatrix/internal/badinput"
+	"github.com/gpumatrix/gpumatrix/internal/bus"
 )
 
-const (
-	certificateFile = "server.pem"
-	// serverName is in every server's certificate. Clients trust the certificate itself, not a name.
-	serverName = "gpumatrix"
-)
+const certificateFile = "server.pem"
 
 // Certificate returns the server's own, which is made when it is first asked for.
 func (r Registry) Certificate(ctx context.Context) (certificate tls.Certificate, err error) {
@@ -57,7 +54,7 @@ func newCertificate() ([]byte, error) {
 		return nil, err
 	}
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: serverName}, DNSNames: []string{serverName},
+		Subject: pkix.Name{CommonName: bus.ServerName}, DNSNames: []string{bus.ServerName},
 		NotBefore: time.Unix(0, 0), NotAfter: time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC),
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}

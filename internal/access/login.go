@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
 	"errors"
@@ -103,13 +102,8 @@ func (o Options) ours(data []byte, role bus.Role) (Login, error) {
 	if o.Name != "" || o.CA != "" {
 		return Login{}, errors.New("these credentials hold their own name and certificate; leave out --name and --tls-ca")
 	}
-	trusted := x509.NewCertPool()
-	trusted.AddCert(certificate)
 	key, _ := pair.PublicKey() // A whole pair has one.
-	return Login{cmp.Or(o.Server, c.Server), c.Name, []nats.Option{
-		nats.Nkey(key, pair.Sign), nats.TLSHandshakeFirst(),
-		nats.Secure(&tls.Config{RootCAs: trusted, ServerName: serverName, MinVersion: tls.VersionTLS13}),
-	}}, nil
+	return Login{cmp.Or(o.Server, c.Server), c.Name, []nats.Option{nats.Nkey(key, pair.Sign), bus.Trusting(certificate)}}, nil
 }
 
 func (o Options) theirs(data []byte) (Login, error) {

@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"strings"
@@ -14,6 +15,8 @@ import (
 )
 
 const (
+	// ServerName is in every server's certificate. Clients trust the certificate itself, not a name.
+	ServerName    = "gpumatrix"
 	reconnectWait = 250 * time.Millisecond
 	// pingInterval finds a link that has died in silence within half a minute.
 	pingInterval = 10 * time.Second
@@ -58,6 +61,16 @@ func Dial(urls, identity string, log zerolog.Logger, options ...nats.Option) (*L
 		return nil, explain(err)
 	}
 	return l, nil
+}
+
+// Trusting makes a link speak TLS from its first byte, to the holder of this certificate alone.
+func Trusting(certificate *x509.Certificate) nats.Option {
+	trusted := x509.NewCertPool()
+	trusted.AddCert(certificate)
+	return func(o *nats.Options) error {
+		o.TLSHandshakeFirst = true
+		return nats.Secure(&tls.Config{RootCAs: trusted, ServerName: ServerName, MinVersion: tls.VersionTLS13})(o)
+	}
 }
 
 func explain(err error) error {

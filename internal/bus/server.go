@@ -82,6 +82,14 @@ func StartServer(door *Door, log zerolog.Logger) (_ *Server, err error) {
 // Address is that of the door.
 func (s *Server) Address() *net.TCPAddr { return s.nats.Addr().(*net.TCPAddr) }
 
+// Certificate is the door's, if there is a door.
+func (s *Server) Certificate() []byte {
+	if s.door == nil {
+		return nil
+	}
+	return s.door.Certificate.Certificate[0]
+}
+
 // Check is NATS's call to admit a client.
 func (s *Server) Check(client server.ClientAuthentication) bool {
 	offer := client.GetOpts()

@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"crypto/rand"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -32,10 +33,20 @@ type holder struct {
 	Socket string `json:"socket"`
 	Secret string `json:"secret"`
 	Server bool   `json:"server,omitempty"`
+	// Certificate is set if the holder's NATS has one. That waits 50 ms for a handshake before it does without.
+	Certificate []byte `json:"certificate,omitempty"`
 }
 
 func (h holder) InProcessConn() (net.Conn, error) {
 	return new(net.Dialer).DialContext(context.Background(), "unix", h.Socket)
+}
+
+func (h holder) dial() (*bus.Link, error) {
+	options := []nats.Option{nats.InProcessServer(h), nats.Token(h.Secret)}
+	if certificate, err := x509.ParseCertificate(h.Certificate); err == nil {
+		options = append(options, bus.Trusting(certificate))
+	}
+	return bus.Dial("", bus.Owner, zerolog.Nop(), options...)
 }
 
 // readHolder is empty if there is none. It may be a dead process's, unless the folder is busy.
@@ -51,7 +62,7 @@ func (d *Desk) Hold(ctx context.Context, server *bus.Server, link *bus.Link) err
 	if err := d.Listen(ctx, link); err != nil {
 		return err
 	}
-	h, path := holder{"@gpumatrix-" + rand.Text(), server.Secret, d.Fleet != nil}, filepath.Join(d.Store.Dir(), holderFile)
+	h, path := holder{"@gpumatrix-" + rand.Text(), server.Secret, d.Fleet != nil, server.Certificate()}, filepath.Join(d.Store.Dir(), holderFile)
 	listener, err := new(net.ListenConfig).Listen(ctx, "unix", h.Socket)
 	if err != nil {
 		return err
@@ -113,8 +124,7 @@ func Reach(ctx context.Context, open Opener, state string, use func(*Client) err
 		if !errors.Is(err, results.ErrBusy) {
 			return err
 		}
-		h := readHolder(state)
-		if link, err := bus.Dial("", bus.Owner, zerolog.Nop(), nats.InProcessServer(h), nats.Token(h.Secret)); err == nil {
+		if link, err := readHolder(state).dial(); err == nil {
 			err = use(Over(link))
 			if link.Close(); !errors.Is(err, bus.ErrNoAnswer) {
 				return err
