@@ -99,7 +99,7 @@ func TestAStrangerSeesThePublicProjectAndNothingElse(t *testing.T) {
 	t.Parallel()
 	channel := testbed.NewChannel(t, testbed.Package{Name: "tool", Version: "1", Files: map[string]string{"bin/tool": "#!/bin/sh\ntrue\n"}})
 	tools := "environment: {channels: ['" + channel.URL + "'], packages: tool}\narch: sm_86\n"
-	f := withProjects(t, "projects:\n  open: {matrix: open/gpumatrix.yaml, public: true}\n  skunkworks: {matrix: skunkworks/gpumatrix.yaml, public: false}\n", map[string]string{
+	f := withProjects(t, "projects:\n  open: {matrix: open/gpumatrix.yaml, public: True}\n  skunkworks: {matrix: skunkworks/gpumatrix.yaml, public: FALSE}\n", map[string]string{
 		"open": tools + "test: {run: 'echo said on $(uname -n); false'}\n", "skunkworks": tools + "test: {run: 'echo skunkworks'}\n",
 	})
 	testbed.Contains(t, f.answers(http.StatusOK, "/projects/open", beyondLoopback...), "No cell has a verdict yet")

@@ -97,7 +97,7 @@ func (r *settingsReader) readProjects(all yamlfile.Entry) {
 		r.Section(yamlfile.Fields{
 			"matrix": r.Into(&p.Matrix, yamlfile.AnyText), "repository": r.Into(&p.Repository, checkRepository), "check": r.Into(&p.Check, yamlfile.AnyText),
 			"public": r.Into(new(string), func(text string) (_ string, wrong *yamlfile.Mistake) {
-				if p.Public = text == "true"; !p.Public && text != "false" {
+				if p.Public = strings.EqualFold(text, "true"); !p.Public && !strings.EqualFold(text, "false") {
 					wrong = yamlfile.Wrong(yamlfile.Quote(text)+" is neither true nor false", "write one of them")
 				}
 				return text, wrong
