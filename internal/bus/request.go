@@ -71,9 +71,14 @@ func tooLarge(size int) string {
 
 // Insist repeats a Request until it is answered or refused, the link is closed, or ctx ends.
 func Insist[T any](ctx context.Context, l *Link, subject string, message any, timeout time.Duration) (T, error) {
+	return UntilAnswered(ctx, retryPause, func() (T, error) { return Request[T](ctx, l, subject, message, timeout) })
+}
+
+// UntilAnswered asks again after each ErrNoAnswer, until ctx ends.
+func UntilAnswered[T any](ctx context.Context, pause time.Duration, ask func() (T, error)) (T, error) {
 	for {
-		answer, err := Request[T](ctx, l, subject, message, timeout)
-		if !errors.Is(err, ErrNoAnswer) || !Pause(ctx, retryPause) {
+		answer, err := ask()
+		if !errors.Is(err, ErrNoAnswer) || !Pause(ctx, pause) {
 			return answer, err
 		}
 	}

@@ -3,7 +3,6 @@ package control
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"io"
 	"math"
 	"time"
@@ -77,12 +76,7 @@ func (c *Client) Submit(ctx context.Context, p *project.Project, request project
 
 // persist asks again through an outage, since a run may have started whose answer was lost.
 func persist[T any](ctx context.Context, ask func() (T, error)) (T, error) {
-	for {
-		answer, err := ask()
-		if !errors.Is(err, bus.ErrNoAnswer) || !bus.Pause(ctx, time.Second/4) {
-			return answer, err
-		}
-	}
+	return bus.UntilAnswered(ctx, time.Second/4, ask)
 }
 
 // submit returns 0 if the folder's parcel is gone.
