@@ -69,6 +69,27 @@ type Run struct {
 // Ended reports whether every cell has settled.
 func (r Run) Ended() bool { return !r.EndedAt.IsZero() }
 
+// The states of a run.
+const (
+	Running   = "running"
+	Cancelled = "cancelled"
+	Passed    = "passed"
+	Failed    = "failed"
+)
+
+// State is the run's standing in one word.
+func (r Run) State() string {
+	switch {
+	case !r.Ended():
+		return Running
+	case r.Cancelled:
+		return Cancelled
+	case r.Decision.Passed():
+		return Passed
+	}
+	return Failed
+}
+
 // Decide judges the run's results so far.
 func (r Run) Decide(score matrix.Score) matrix.Decision {
 	decision := r.Gate.Decide(score, r.Scope != "")

@@ -31,6 +31,14 @@ type RunStatus struct {
 	Waits   []Wait                 `json:"waits,omitempty"`
 }
 
+// Settled counts the cells that have a verdict.
+func (s RunStatus) Settled() (cells int) {
+	for _, count := range s.Counts {
+		cells += count
+	}
+	return cells
+}
+
 // Queued counts the tasks that wait for one kind of slot.
 type Queued struct {
 	Kind     bus.Kind `json:"kind"`

@@ -6,7 +6,6 @@ import (
 
 	"github.com/gpumatrix/gpumatrix/internal/badinput"
 	"github.com/gpumatrix/gpumatrix/internal/bus"
-	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/results"
 	"github.com/gpumatrix/gpumatrix/scheduler"
 )
@@ -64,17 +63,13 @@ func (d *Desk) Runs(limit int) (summaries []RunSummary, err error) {
 
 func (d *Desk) summarise(run results.Run, open scheduler.RunStatus) RunSummary {
 	s := RunSummary{ID: run.ID, Name: run.Name, Origin: run.Origin, By: run.By, Commit: run.Commit, CreatedAt: run.CreatedAt, EndedAt: run.EndedAt, Cells: run.Cells}
-	switch s.Counts = run.Counts; {
-	case !run.Ended() && d.Scheduler == nil:
+	switch s.State, s.Counts = run.State(), run.Counts; {
+	case s.State == results.Running && d.Scheduler == nil:
 		s.State = "interrupted"
-	case !run.Ended():
-		s.State, s.RunStatus = "running", open
-	case run.Cancelled:
-		s.State = string(matrix.Cancelled)
-	case run.Decision.Passed():
-		s.State = "passed"
-	default:
-		s.State, s.Reasons = "failed", run.Decision.Reasons
+	case s.State == results.Running:
+		s.RunStatus = open
+	case s.State == results.Failed:
+		s.Reasons = run.Decision.Reasons
 	}
 	return s
 }

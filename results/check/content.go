@@ -80,12 +80,8 @@ func (s Subject) describeWithoutRun(check *github.Check, buttons bool) {
 }
 
 func describeProgress(check *github.Check, run results.Run, status scheduler.RunStatus) {
-	settled := 0
-	for _, count := range status.Counts {
-		settled += count
-	}
 	check.State = github.InProgress
-	check.Title = strings.TrimSuffix(fmt.Sprintf("%d of %s: %s", settled, matrix.Count(run.Cells, "cell"), table.Tally(status.Counts)), ": ")
+	check.Title = strings.TrimSuffix(fmt.Sprintf("%d of %s: %s", status.Settled(), matrix.Count(run.Cells, "cell"), table.Tally(status.Counts)), ": ")
 	check.Summary = fmt.Sprintf("Run %d is under way, with %s.\n", run.ID, check.Title)
 	for _, wait := range status.Waits {
 		if wait.Fault {

@@ -21,30 +21,24 @@ const mostDoing = 10
 func (v *visit) describe(run results.Run, status scheduler.RunStatus) web.Run {
 	r := web.Run{
 		ID: run.ID, URL: v.url(RunPath(run.ID)), Name: cmp.Or(projectOf(run), run.Name), Origin: string(run.Origin), Commit: run.Commit,
-		State: "passed", Tally: table.Tally(run.Counts), Started: run.CreatedAt, Cells: run.Cells,
+		State: run.State(), Tally: table.Tally(run.Counts), Started: run.CreatedAt, Cells: run.Cells,
 		Took: cmp.Or(run.EndedAt, time.Now()).Sub(run.CreatedAt).Round(time.Second),
 	}
 	if run.By != "" && !v.stranger {
 		r.Origin += ", by " + run.By
 	}
-	switch {
-	case !run.Ended():
-		r.State = "running"
+	switch r.State {
+	case results.Running:
 		v.addProgress(&r, status)
-	case run.Cancelled:
-		r.State = "cancelled"
-	case !run.Decision.Passed():
-		r.State, r.Reasons = "failed", v.shown(table.Table{Gate: run.Decision}).Gate.Reasons
+	case results.Failed:
+		r.Reasons = v.shown(table.Table{Gate: run.Decision}).Gate.Reasons
 	}
 	return r
 }
 
 // addProgress tells a stranger nothing in a worker's words.
 func (v *visit) addProgress(r *web.Run, status scheduler.RunStatus) {
-	r.Tally = table.Tally(status.Counts)
-	for _, count := range status.Counts {
-		r.Settled += count
-	}
+	r.Tally, r.Settled = table.Tally(status.Counts), status.Settled()
 	for _, q := range status.Queued {
 		r.Queue = append(r.Queue, fmt.Sprintf("%s for %s", matrix.Count(q.Tasks, string(q.Kind)+" task"), q.Hardware))
 	}
