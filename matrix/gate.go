@@ -53,7 +53,7 @@ func (s *Score) Add(result Result) {
 	}
 	s.minded[result.Verdict]++
 	switch {
-	case result.Baseline == Pass && result.Verdict != Pass && !result.Verdict.SaysNothing():
+	case result.Regressed():
 		s.regressed++
 	case result.Baseline != Fail && result.Verdict == Fail:
 		s.newFails++

@@ -36,6 +36,9 @@ const (
 	StageTest    Stage = "test"
 )
 
+// OfProject reports whether the stage runs the user's own commands.
+func (s Stage) OfProject() bool { return s == StageSetup || s == StageTest }
+
 // FreshFor is how long a pass may be reused, and how long a verdict from hardware stands before it is stale.
 const FreshFor = 7 * 24 * time.Hour
 
@@ -100,4 +103,9 @@ type Result struct {
 	Reused    bool      `json:"reused"`
 	Run       uint64    `json:"run"`
 	CheckedAt time.Time `json:"checked_at"`
+}
+
+// Regressed reports whether a cell that had a pass has come to a verdict that is none.
+func (r Result) Regressed() bool {
+	return r.Baseline == Pass && r.Verdict != Pass && !r.Verdict.SaysNothing()
 }

@@ -58,8 +58,7 @@ func (r Report) Explained() map[string]bool {
 // wrong lists the cells that failed, erred or no longer pass, the most telling first.
 func (r Report) wrong() []matrix.Result {
 	wrong := slices.DeleteFunc(slices.Clone(r.Table.Cells), func(cell matrix.Result) bool {
-		regressed := cell.Baseline == matrix.Pass && cell.Verdict != matrix.Pass && cell.Verdict != matrix.Cancelled
-		return cell.Verdict != matrix.Fail && cell.Verdict != matrix.Error && !regressed
+		return cell.Verdict != matrix.Fail && cell.Verdict != matrix.Error && !cell.Regressed()
 	})
 	rank := func(cell matrix.Result) int {
 		switch {

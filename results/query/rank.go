@@ -41,7 +41,7 @@ func GroupOf(cell matrix.Result) Group {
 		return Unavailable
 	case cell.Verdict != matrix.Fail:
 		return NoVerdict
-	case cell.Stage == matrix.StageSetup || cell.Stage == matrix.StageTest:
+	case cell.Stage.OfProject():
 		return ProjectFails
 	case cell.Ran:
 		return Fails

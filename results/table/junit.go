@@ -42,7 +42,7 @@ func (t Table) WriteJUnit(w io.Writer, excerpts map[string]string) error {
 		case gated && cell.Verdict.SaysNothing():
 			c.Error = note
 			suite.Errors++
-		case gated && (cell.Verdict == matrix.Fail || cell.Baseline == matrix.Pass):
+		case gated && (cell.Verdict == matrix.Fail || cell.Regressed()):
 			c.Failure = note
 			suite.Failures++
 		default:

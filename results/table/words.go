@@ -51,7 +51,7 @@ func reason(cell matrix.Result) string {
 	switch {
 	case cell.Stage == matrix.StageTest && cell.Axes[matrix.AxisFramework] != "":
 		return "the stack works; tests fail at this commit: " + text
-	case cell.Verdict == matrix.Fail && cell.Stage != matrix.StageTest && cell.Stage != matrix.StageSetup:
+	case cell.Verdict == matrix.Fail && !cell.Stage.OfProject():
 		return fmt.Sprintf("%s: %s", cell.Stage, text)
 	}
 	return text
