@@ -45,15 +45,15 @@ func (o output) paths() []string {
 		return nil
 	}
 	paths := []string{filepath.Join(*o.dir, summaryFile), filepath.Join(*o.dir, junitFile)}
-	for name := range o.files(table.Table{}) {
+	for _, name := range publish.Names(o.index()) {
 		paths = append(paths, filepath.Join(*o.dir, name))
 	}
 	return paths
 }
 
-func (o output) files(t table.Table) map[string][]byte {
+func (o output) index() []byte {
 	index, _ := os.ReadFile(filepath.Join(*o.dir, publish.PageFile)) // There may be none.
-	return publish.Files(t, index)
+	return index
 }
 
 // put writes a file in the folder or, given nil, removes it.
@@ -76,7 +76,7 @@ func (o output) put(name string, content []byte) error {
 
 func (o output) write(t table.Table) (err error) {
 	if *o.dir != "" {
-		for name, content := range o.files(t) {
+		for name, content := range publish.Files(t, o.index()) {
 			err = errors.Join(err, o.put(name, content))
 		}
 	}

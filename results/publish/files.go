@@ -10,6 +10,7 @@ import (
 	_ "embed"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 
 	"github.com/gpumatrix/gpumatrix/matrix"
@@ -36,28 +37,42 @@ var schema string
 // The table is taken as it is, so pass it through Public first if strangers will read it.
 // Index is what the folder now has as PageFile, if anything.
 func Files(t table.Table, index []byte) map[string][]byte {
-	page := PageFile
-	if len(index) > 0 && !bytes.Contains(index, []byte(pageMark)) {
-		page = otherPageFile
-	}
-	files := map[string][]byte{
-		markdownFile:            render(t.WriteMarkdown),
-		page:                    render(func(w io.Writer) error { return web.WriteTable(w, t, web.Links{}) }),
-		jsonFile:                render(t.WriteJSON),
-		schemaFile:              []byte(schema),
-		"badges/gpumatrix.json": badge("gpumatrix", t.Cells),
-	}
-	if page == PageFile {
-		files[otherPageFile] = nil
-	}
-	for _, framework := range matrix.Frameworks() {
-		name := "badges/gpumatrix-" + framework + ".json"
-		cells := slices.DeleteFunc(slices.Clone(t.Cells), func(cell matrix.Result) bool { return cell.Axes[matrix.AxisFramework] != framework })
-		if files[name] = nil; len(cells) > 0 {
-			files[name] = badge(framework, cells)
-		}
+	files := map[string][]byte{}
+	for name, content := range makers(index) {
+		files[name] = content(t)
 	}
 	return files
+}
+
+// Names lists the paths of Files, which are the same for every table.
+func Names(index []byte) []string { return slices.Sorted(maps.Keys(makers(index))) }
+
+func makers(index []byte) map[string]func(table.Table) []byte {
+	all := map[string]func(table.Table) []byte{
+		markdownFile:            func(t table.Table) []byte { return render(t.WriteMarkdown) },
+		jsonFile:                func(t table.Table) []byte { return render(t.WriteJSON) },
+		schemaFile:              func(table.Table) []byte { return []byte(schema) },
+		"badges/gpumatrix.json": func(t table.Table) []byte { return badge("gpumatrix", t.Cells) },
+	}
+	if len(index) > 0 && !bytes.Contains(index, []byte(pageMark)) {
+		all[otherPageFile] = page
+	} else {
+		all[PageFile], all[otherPageFile] = page, func(table.Table) []byte { return nil }
+	}
+	for _, framework := range matrix.Frameworks() {
+		all["badges/gpumatrix-"+framework+".json"] = func(t table.Table) []byte {
+			cells := slices.DeleteFunc(slices.Clone(t.Cells), func(cell matrix.Result) bool { return cell.Axes[matrix.AxisFramework] != framework })
+			if len(cells) == 0 {
+				return nil
+			}
+			return badge(framework, cells)
+		}
+	}
+	return all
+}
+
+func page(t table.Table) []byte {
+	return render(func(w io.Writer) error { return web.WriteTable(w, t, web.Links{}) })
 }
 
 func render(write func(io.Writer) error) []byte {

@@ -114,7 +114,7 @@ func Read(ctx context.Context, client *github.Client, from Target) (table.Table,
 // Made reports whether a commit is one of Publish, and so needs no run: it has the mark, and changes no other files.
 func (to Target) Made(commit github.Commit) bool {
 	ours := map[string]bool{path.Clean(to.Readme): true}
-	for name := range Files(table.Table{}, nil) {
+	for _, name := range Names(nil) {
 		ours[to.path(name)] = true
 	}
 	return commit.Marked && !slices.ContainsFunc(commit.Files, func(name string) bool { return !ours[name] })
