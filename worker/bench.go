@@ -49,7 +49,7 @@ type bench struct {
 	scratches  scratches
 	// sandbox is nil if cells run with the worker's rights.
 	sandbox *sandbox.Sandbox
-	// cudaStarts maps a GPU's UUID to why CUDA did not start in the sandbox when last tried, or to nil.
+	// cudaFaults maps a GPU's UUID to why CUDA did not start in the sandbox when last tried, or to nil.
 	cudaFaults sync.Map
 
 	watch func(bus.Activity)
