@@ -170,13 +170,20 @@ var unnamedLibraryRules = []rule{
 		kind: KindXLACompiler, advice: xlaAdvice,
 	},
 	{
-		cause: matrix.CauseCUDALibraryMissing, rank: warning, clearedBy: gpuWorked,
-		says:  []string{"Failed to create CUDAExecutionProvider. Require", "CUDA_PATH is set but CUDA wasn", "LoadLibrary failed with error 126"},
-		with:  []string{"CUDAExecutionProvider", "providers_cuda", "CUDA_PATH"},
-		facts: pattern(`Require cuDNN (?P<cudnn>\d+)\.\* and CUDA (?P<cuda>\d+)`),
-		advice: "ONNX Runtime could not load its CUDA provider, and does not say which library it lacks. " +
-			"Install the CUDA and cuDNN that it was built for, and put both on PATH (LD_LIBRARY_PATH on Linux).",
+		cause: matrix.CauseCUDALibraryMissing, rank: warning, clearedBy: gpuWorked, advice: onnxAdvice,
+		says: []string{"Failed to create CUDAExecutionProvider. Require", "CUDA_PATH is set but CUDA wasn", "LoadLibrary failed with error 126"},
+		with: []string{"CUDAExecutionProvider", "providers_cuda", "CUDA_PATH"},
+	},
+	{
+		cause: matrix.CauseCUDALibraryMissing, rank: warning, clearedBy: gpuWorked, advice: onnxAdvice,
+		says: []string{"Require cuDNN"}, match: onnxRequires,
 	},
 }
+
+// onnxRequires is what ONNX Runtime says whenever its CUDA provider does not load. It gives the versions of its own build, and has compared none.
+var onnxRequires = pattern(`Require cuDNN (?P<cudnn>\d+)\.\*? and CUDA (?P<cuda>\d+)\.`)
+
+const onnxAdvice = "ONNX Runtime could not load its CUDA provider, and does not say which library it lacks. " +
+	"Install the CUDA and cuDNN that it was built for, and put both on PATH (LD_LIBRARY_PATH on Linux)."
 
 const xlaAdvice = "XLA needs the toolkit's compiler (ptxas and libdevice). Install cuda-nvcc for the build's CUDA, or set XLA_FLAGS=--xla_gpu_cuda_data_dir."

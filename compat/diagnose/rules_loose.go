@@ -42,12 +42,12 @@ var looseRules = loosely([]rule{
 		onLine: [][]string{{"driver"}, gpu, {"version", "too old", "newer", "or later", "or higher"}}, unlessLine: []string{"cuda_driver.cc"},
 	},
 	{
-		cause: matrix.CauseCuDNNMismatch, says: slices.Concat(tooOld, clashes, unsupported),
+		cause: matrix.CauseCuDNNMismatch, says: slices.Concat(tooOld, clashes, unsupported), when: isNotONNXRequires,
 		onLine: [][]string{{"cuDNN"}, {"version", "release", "cuDNN library", "cuDNN v", "cuDNN 5", "cuDNN 6", "cuDNN 7", "cuDNN 8", "cuDNN 9"}},
 		facts:  pattern(`(?:requires?|needs?|at least|(?:compiled|built) (?:with|against|for)|expected) (?:cuDNN )?(?:version )?[>= v"]*(?P<cudnn>VERSION)|cuDNN (?P<cudnn>VERSION) (?:or \w+ )?is required`),
 	},
 	{
-		cause: matrix.CauseCUDAMismatch, says: slices.Concat(tooOld, clashes, unsupported),
+		cause: matrix.CauseCUDAMismatch, says: slices.Concat(tooOld, clashes, unsupported), when: isNotONNXRequires,
 		onLine: [][]string{{
 			"CUDA version", "version of CUDA", "CUDA toolkit", "CUDA runtime version", "CUDA major", "nvcc version", "ptxas version",
 			"NVRTC version", "CUDA 9", "CUDA 10", "CUDA 11", "CUDA 12", "CUDA 13", "CUDA 14",
@@ -111,6 +111,8 @@ var looseRules = loosely([]rule{
 		onLine: [][]string{{"CUDA", "GPU", "NVIDIA", "NVRM", "NVLink"}}, unlessLine: []string{"may be", "might be", "could be"},
 	},
 })
+
+func isNotONNXRequires(near string) bool { return !onnxRequires.MatchString(near) }
 
 // toCPU are the words of a program that gives up on the GPU.
 var toCPU = []string{
