@@ -7,6 +7,7 @@ package matrix
 
 import (
 	_ "embed"
+	"strings"
 	"time"
 
 	"github.com/gpumatrix/gpumatrix/matrix/framework"
@@ -111,6 +112,9 @@ type Test struct {
 
 // HasCommands reports whether cells run any of the user's code.
 func (t Test) HasCommands() bool { return t.Setup != "" || t.Run != "" }
+
+// LikelyUsesPip is a guess, on which only speed may depend.
+func (t Test) LikelyUsesPip() bool { return t.Setup != "" || strings.Contains(t.Run, "pip") }
 
 // Nightly is when a server runs the matrix by itself, and what follows when a cell breaks.
 type Nightly struct {

@@ -151,6 +151,8 @@ type PrepareTask struct {
 	InstallOnly bool `json:"install_only,omitempty"`
 	// ForCommands is whether its cells run commands of the user's.
 	ForCommands bool `json:"for_commands,omitempty"`
+	// ForPip is whether those are likely to use pip.
+	ForPip bool `json:"for_pip,omitempty"`
 }
 
 // PrepareResult is the result of a KindPrepare task.

@@ -12,7 +12,10 @@ type prepareKind struct{}
 func (prepareKind) need(e *environment, _ *cell) need { return e.machineNeed() }
 
 func (prepareKind) describe(_ *state, t *task, message *protocol.Task) {
-	message.Prepare = protocol.PrepareTask{Env: t.run.Run.Test.Env, InstallOnly: t.environment().inspectionReused, ForCommands: t.run.Run.Test.HasCommands()}
+	test := t.run.Run.Test
+	message.Prepare = protocol.PrepareTask{
+		Env: test.Env, InstallOnly: t.environment().inspectionReused, ForCommands: test.HasCommands(), ForPip: test.LikelyUsesPip(),
+	}
 }
 
 func (prepareKind) validate(result protocol.TaskResult) bool {

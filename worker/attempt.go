@@ -68,6 +68,7 @@ func (e *executor) newAttempt(task protocol.Task, card matrix.GPU) *attempt {
 		},
 	}
 	a.job.ForCommands = task.Prepare.ForCommands || task.Test.HasCommands()
+	a.job.ForPip = task.Prepare.ForPip || task.Test.LikelyUsesPip()
 	a.output.masking = a.job.Secrets.Stream()
 	if a.traits.IsolatesItself {
 		a.job.Sandbox = nil

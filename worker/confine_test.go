@@ -285,6 +285,22 @@ func TestPackagesScriptsAreConfinedAndSpoilNoOtherEnvironment(t *testing.T) {
 	}
 }
 
+func TestAConfinedInstallWithNoScriptsGivesWhatAnUnconfinedOneDoes(t *testing.T) {
+	channel := testbed.NewChannel(t, testbed.Package{
+		Name: "a", Version: "1", Files: map[string]string{"lib/liba.so.1": "content", "bin/tool": "#!/bin/sh\necho ran\n"},
+		Links: map[string]string{"lib/liba.so": "liba.so.1", "lib64": "lib", "bin/shell": "/bin/sh"},
+	})
+	r := newExecutorFixture(t)
+	task := r.start().fromChannel(channel.URL, "", "a")
+	r.assertOutcome(running(task, `test "$(tool) $(cat $CONDA_PREFIX/lib64/liba.so)" = "ran content"`), "pass")
+
+	prefix := r.settings.Cache + "/gpumatrix-conda/envs/" + task.Lock.ID
+	got := testbed.Output(t, prefix, "sh", "-c", `find bin lib lib64 ! -type d -printf '%p %y %n %l\n' | LC_ALL=C sort`)
+	if want := "bin/shell l 1 /bin/sh\nbin/tool f 2 \nlib/liba.so l 1 liba.so.1\nlib/liba.so.1 f 2 \nlib64 l 1 lib"; strings.TrimSpace(got) != want {
+		t.Errorf("the environment holds\n%s\nwant\n%s", got, want)
+	}
+}
+
 func TestAPrivateChannelWorksAndItsPasswordStaysWithTheWorker(t *testing.T) {
 	channel := testbed.NewChannel(t, testbed.Package{Name: "a", Version: "1"})
 	channel.Require("open-sesame")

@@ -83,8 +83,8 @@ type Job struct {
 	CompilerCache string
 	// GPUs are the UUIDs of those that the cell may use.
 	GPUs []string
-	// ForCommands is set if the user's commands will run in the environment, now or in later tasks.
-	ForCommands bool
+	// ForCommands is set if the user's commands will run in the environment, now or in later tasks, and ForPip if they are likely to use pip.
+	ForCommands, ForPip bool
 	// Interactive is set if a user will get a shell in the installation.
 	Interactive bool
 	// Env is what a cell's processes start from. It holds no secrets.

@@ -13,7 +13,7 @@ import (
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/matrix/version"
 	"github.com/gpumatrix/gpumatrix/worker/provider"
-	"github.com/gpumatrix/gpumatrix/worker/sandbox"
+	"github.com/gpumatrix/gpumatrix/worker/provider/bytecode"
 )
 
 // Open installs a lock unless it is cached.
@@ -97,65 +97,10 @@ func (p *Provider) install(
 		return "", err
 	}
 	job.Progress("installing "+job.Environment.String(), 0, 0)
-	confined := job.Sandbox != nil
-	refused, err = p.link(ctx, job, lock, prefix, building, confined)
-	if err != nil || !confined {
+	refused, err = linker{p, job, lock, prefix, building}.link(ctx)
+	if err != nil || lock.Resolved[matrix.AxisPython] == "" {
 		return refused, err
 	}
-	return refused, p.share(lock, prefix)
-}
-
-// link makes an environment from stored packages, with no network and no conda settings.
-// It returns any sign that the sandbox refused their scripts something.
-func (p *Provider) link(
-	ctx context.Context, job provider.Job, lock matrix.Lock, prefix string, holds *filelock.Lock, copies bool,
-) (refused string, err error) {
-	staging, err := os.MkdirTemp(job.Scratch, "packages-")
-	if err != nil {
-		return "", err
-	}
-	list, contents, err := p.stagePackages(lock, staging)
-	if err != nil {
-		return "", err
-	}
-	if err := os.Mkdir(prefix, 0o755); err != nil {
-		return "", err
-	}
-	args := []string{"create", "--yes", "--no-rc", "--offline", "--prefix", prefix, "--file", list}
-	if copies {
-		args = append(args, "--always-copy")
-	}
-	out, err := p.mustRun(ctx, job, "install "+job.Environment.String(), call{
-		args: args, bare: true, cache: staging, holds: holds,
-		grant: &sandbox.Grant{Read: contents, Write: append([]string{prefix, staging}, job.Own...)},
-	})
-	if err != nil {
-		return "", err
-	}
-	for _, content := range contents {
-		if err := checkRewritten(content, prefix); err != nil {
-			return "", err
-		}
-	}
-	return job.Sandbox.Refusal(slices.Concat(out.stdout, []byte("\n"+out.messages))), nil
-}
-
-// stagePackages makes dir a package cache of links to the lock's stored packages.
-// It returns the path of an explicit file that lists them, and their folders.
-func (p *Provider) stagePackages(lock matrix.Lock, dir string) (list string, contents []string, err error) {
-	lines := []string{"@EXPLICIT"}
-	for _, pkg := range lock.Packages {
-		line, err := p.cache.Line(lock.ID, pkg)
-		if err != nil {
-			return "", nil, err
-		}
-		content := p.cache.Content(pkg)
-		if err := os.Symlink(content, filepath.Join(dir, stem(pkg))); err != nil {
-			return "", nil, err
-		}
-		lines = append(lines, line)
-		contents = append(contents, content)
-	}
-	list = filepath.Join(dir, "explicit.txt")
-	return list, contents, os.WriteFile(list, []byte(strings.Join(lines, "\n")+"\n"), 0o600)
+	env := job.Env.With(driverPath(), subprocess.Env{"CONDA_PREFIX": prefix})
+	return refused, bytecode.Add(ctx, p.runner, job, bytecode.Environment{Root: prefix, Env: env, Building: building})
 }

@@ -8,17 +8,52 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
-	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/internal/source"
 	"github.com/gpumatrix/gpumatrix/worker/provider/cache"
 )
 
-// share makes hard links of the copies in an environment that are still as the cache has
-// them. A confined install gets copies, since its scripts could write through links.
-func (p *Provider) share(lock matrix.Lock, prefix string) error {
+// shareSymlinked makes hard links of the symbolic links in an environment that lead into some packages' folders.
+func shareSymlinked(contents []string, prefix string) error {
+	var realContents []string
+	for _, content := range contents {
+		realContents = append(realContents, source.RealPath(content)+"/")
+	}
+	// stored maps a target's folder to its real path, or to "" if that is outside the packages, as a package's own link can make it.
 	stored := map[string]string{}
-	for _, pkg := range lock.Packages {
-		content := p.cache.Content(pkg)
+	return filepath.WalkDir(prefix, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.Type() != fs.ModeSymlink {
+			return err
+		}
+		target, err := os.Readlink(path)
+		if err != nil || !filepath.IsAbs(target) {
+			return err
+		}
+		dir, name := filepath.Split(target)
+		realDir, known := stored[dir]
+		if !known {
+			realDir = source.RealPath(dir) + "/"
+			if !slices.ContainsFunc(realContents, func(content string) bool { return strings.HasPrefix(realDir, content) }) {
+				realDir = ""
+			}
+			stored[dir] = realDir
+		}
+		if realDir == "" {
+			return nil
+		}
+		if err := os.Remove(path); err != nil {
+			return err
+		}
+		return os.Link(realDir+name, path)
+	})
+}
+
+// shareCopied makes hard links of the copies in an environment that are still as some packages' folders have them.
+func shareCopied(contents []string, prefix string) error {
+	stored := map[string]string{}
+	for _, content := range contents {
 		err := cache.EachFile(content, func(name string) error {
 			stored[name] = content + name
 			return nil

@@ -14,7 +14,7 @@ func TestAnEnvironmentForCommandsHasTheBytecodeOfCommonImports(t *testing.T) {
 	r := newRig(t, pytest, broken, newWheel("pip", "1"))
 	wanted := with("pytest", "setuptools", "pip")
 	job := r.job(wanted)
-	job.ForCommands = true
+	job.ForCommands, job.ForPip = true, true
 	in, err := r.Open(t.Context(), job, r.lock(wanted), true)
 	testbed.Must(t, err)
 	defer in.Release()

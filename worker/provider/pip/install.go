@@ -17,6 +17,7 @@ import (
 	"github.com/gpumatrix/gpumatrix/matrix/cuda"
 	"github.com/gpumatrix/gpumatrix/worker/privatedir"
 	"github.com/gpumatrix/gpumatrix/worker/provider"
+	"github.com/gpumatrix/gpumatrix/worker/provider/bytecode"
 	"github.com/gpumatrix/gpumatrix/worker/provider/cache"
 )
 
@@ -98,7 +99,11 @@ func (p *Provider) useVenv(ctx context.Context, job provider.Job, id string, l l
 		if err := p.buildSdists(ctx, job, sdistBuilder{venv: venv, python: l.python, packages: l.wheels, building: building}); err != nil {
 			return "", err
 		}
-		return "", p.addBytecode(ctx, job, venv, l.python, building)
+		env := job.Env.With()
+		exposeLibraries(env, job.Environment, venv, l.python.Prefix)
+		return "", bytecode.Add(ctx, p.runner, job, bytecode.Environment{
+			Root: venv.Root, Readable: provider.PrefixParts(l.python.Prefix), Env: env, Building: building,
+		})
 	})
 	return venv, cached, err
 }
