@@ -6,8 +6,12 @@ import (
 	standard "encoding/json"
 	"io"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/goccy/go-json"
 )
+
+// lenient makes jsontext accept what encoding/json does.
+var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
 // Marshal is json.Marshal.
 func Marshal(value any) ([]byte, error) { return json.Marshal(value) }
@@ -16,9 +20,9 @@ func Marshal(value any) ([]byte, error) { return json.Marshal(value) }
 func Unmarshal(data []byte, value any) error { return json.Unmarshal(data, value) }
 
 // UnmarshalUntrusted is Unmarshal for anyone's bytes. The fast decoder reads without checking bounds,
-// so it is given only what encoding/json has found to be well formed.
+// so it is given only what jsontext has found to be well formed.
 func UnmarshalUntrusted(data []byte, value any) error {
-	if !standard.Valid(data) {
+	if !jsontext.Value(data).IsValid(lenient...) {
 		return standard.Unmarshal(data, value) // It says what is wrong.
 	}
 	return json.Unmarshal(data, value)

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -51,7 +52,11 @@ func readFile(path string) ([]byte, error) {
 		return nil, badinput.Mark(errors.Unwrap(err))
 	}
 	defer func() { _ = file.Close() }()
-	data, err := readBounded(file)
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	data, err := readBounded(file, info.Size())
 	return data, badinput.Mark(err)
 }
 
@@ -72,7 +77,7 @@ func fetch(ctx context.Context, address string) ([]byte, error) {
 	}
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode == http.StatusOK {
-		return readBounded(response.Body)
+		return readBounded(response.Body, response.ContentLength)
 	}
 	err = fmt.Errorf("the server answers %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	if response.StatusCode >= http.StatusInternalServerError || response.StatusCode == http.StatusTooManyRequests {
@@ -81,10 +86,12 @@ func fetch(ctx context.Context, address string) ([]byte, error) {
 	return nil, badinput.Mark(err)
 }
 
-func readBounded(r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MaxFileBytes+1))
-	if len(data) > MaxFileBytes {
+// readBounded takes the size that r is expected to have, which may be wrong.
+func readBounded(r io.Reader, size int64) ([]byte, error) {
+	data := bytes.NewBuffer(make([]byte, 0, min(size, MaxFileBytes)+bytes.MinRead))
+	_, err := data.ReadFrom(io.LimitReader(r, MaxFileBytes+1))
+	if data.Len() > MaxFileBytes {
 		return nil, badinput.Errorf("it is over %d MiB, which no table may be", MaxFileBytes>>20)
 	}
-	return data, err
+	return data.Bytes(), err
 }

@@ -3,12 +3,15 @@ package table
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/gpumatrix/gpumatrix/internal/fastjson"
 	"github.com/gpumatrix/gpumatrix/internal/parallel"
@@ -19,6 +22,9 @@ import (
 
 // Schema is the version of the JSON that commands print.
 const Schema = 1
+
+// cellsAtOnce is how many cells are encoded before any of them is written.
+const cellsAtOnce = 1024
 
 // The values of a published table's gate.
 const (
@@ -144,26 +150,38 @@ func (t Table) WriteJSON(w io.Writer) error {
 	if err := text.WriteJSON(&empty, file); err != nil {
 		return err
 	}
-	// The cells come last, and go between the brackets one at a time, so that the file is never in memory whole.
+	// The cells come last, and go between the brackets a few at a time, so that the file is never in memory whole.
 	end := bytes.LastIndexByte(empty.Bytes(), ']')
 	out := bufio.NewWriterSize(w, 64<<10)
 	_, _ = out.Write(empty.Bytes()[:end]) // Flush reports the error.
-	var encoded bytes.Buffer
-	var cell publishedCell
-	for i := range t.Cells {
-		cell = newPublishedCell(t.Cells[i])
-		encoded.Reset()
-		if i > 0 {
-			encoded.WriteByte(',')
-		}
-		encoded.WriteString("\n    ")
-		if err := text.WriteNestedJSON(&encoded, &cell, 2); err != nil {
+	encoded, separator := make([]bytes.Buffer, min(len(t.Cells), cellsAtOnce)), "\n    "
+	for batch := range slices.Chunk(t.Cells, cellsAtOnce) {
+		if err := encodeCells(batch, encoded); err != nil {
 			return err
 		}
-		_, _ = out.Write(bytes.TrimSuffix(encoded.Bytes(), []byte("\n")))
+		for i := range batch {
+			_, _ = out.WriteString(separator)
+			_, _ = out.Write(bytes.TrimSuffix(encoded[i].Bytes(), []byte("\n")))
+			separator = ",\n    "
+		}
 	}
 	_, _ = fmt.Fprintf(out, "\n  %s", empty.Bytes()[end:])
 	return out.Flush()
+}
+
+// encodeCells replaces the content of a buffer for each cell.
+func encodeCells(cells []matrix.Result, into []bytes.Buffer) error {
+	return parallel.Split(len(cells), func(start, end int) error {
+		var cell publishedCell
+		for i := start; i < end; i++ {
+			cell = newPublishedCell(cells[i])
+			into[i].Reset()
+			if err := text.WriteNestedJSON(&into[i], &cell, 2); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // Parse reads what WriteJSON of any release wrote. The table's texts are untrusted, and may hold anything.
@@ -184,11 +202,15 @@ func Check(data []byte) error {
 }
 
 func parse(data []byte, parseCell func([]byte) (matrix.Result, error)) (Table, error) {
-	var file published
-	if err := fastjson.UnmarshalUntrusted(data, &file); err != nil {
+	items, rest, err := cutCells(data)
+	if err != nil {
 		return Table{}, err
 	}
-	cells, err := parseCells(file.Cells, parseCell)
+	var file published
+	if err := fastjson.Unmarshal(rest, &file); err != nil {
+		return Table{}, err
+	}
+	cells, err := parseCells(items, parseCell)
 	if err != nil {
 		return Table{}, err
 	}
@@ -208,24 +230,47 @@ func ParseCell(data []byte) (matrix.Result, error) {
 	return cell.result(), err
 }
 
-// parseCells takes well-formed JSON, or nothing. It counts the cells first, since a few bytes of JSON make a large struct.
-func parseCells(list []byte, parseCell func([]byte) (matrix.Result, error)) ([]matrix.Result, error) {
-	if len(list) == 0 {
+// cutCells checks a file's syntax, and returns the JSON of each cell and that of the file without them.
+func cutCells(data []byte) (cells [][]byte, rest []byte, err error) {
+	d := fastjson.NewScanner(bytes.NewBuffer(data))
+	var start, end int64
+	err = fastjson.EachMember(d, func(name jsontext.Value, _ int64) error {
+		if fastjson.Unquote(name) != "cells" {
+			return d.SkipValue()
+		}
+		cells = nil
+		if d.PeekKind() == 'n' {
+			return d.SkipValue()
+		}
+		if d.PeekKind() != '[' {
+			return cmp.Or(d.SkipValue(), errors.New("its cells are not a list"))
+		}
+		_, _ = d.ReadToken() // It is the bracket.
+		start = d.InputOffset()
+		for end = start; d.PeekKind() != ']'; {
+			// A few bytes of JSON make a large struct.
+			if len(cells) == matrix.MaxCells {
+				return fmt.Errorf("it has over %d cells", matrix.MaxCells)
+			}
+			cell, err := d.ReadValue()
+			if err != nil {
+				return err
+			}
+			end = d.InputOffset()
+			cells = append(cells, data[end-int64(len(cell)):end])
+		}
+		_, err := d.ReadToken()
+		return err
+	})
+	if err != nil {
+		return nil, nil, cmp.Or(json.Unmarshal(data, new(struct{})), err) // It has plainer words for bad syntax.
+	}
+	return cells, slices.Concat(data[:start], data[end:]), fastjson.CheckEnd(d)
+}
+
+func parseCells(items [][]byte, parseCell func([]byte) (matrix.Result, error)) ([]matrix.Result, error) {
+	if len(items) == 0 {
 		return nil, nil
-	}
-	var counted []skipped
-	if fastjson.Unmarshal(list, &counted) != nil {
-		return nil, errors.New("its cells are not a list")
-	}
-	if len(counted) > matrix.MaxCells {
-		return nil, fmt.Errorf("it has over %d cells", matrix.MaxCells)
-	}
-	if len(counted) == 0 {
-		return nil, nil
-	}
-	items := make([]json.RawMessage, 0, len(counted))
-	if err := fastjson.Unmarshal(list, &items); err != nil {
-		return nil, err
 	}
 	cells := make([]matrix.Result, len(items))
 	return cells, parallel.Split(len(items), func(start, end int) (err error) {
@@ -241,8 +286,3 @@ func parseCells(list []byte, parseCell func([]byte) (matrix.Result, error)) ([]m
 		return nil
 	})
 }
-
-// skipped stands for any JSON value, and takes no memory.
-type skipped struct{}
-
-func (*skipped) UnmarshalJSON([]byte) error { return nil }

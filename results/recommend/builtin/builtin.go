@@ -8,8 +8,8 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
-	"sync"
 
+	"github.com/gpumatrix/gpumatrix/internal/parallel"
 	"github.com/gpumatrix/gpumatrix/results/table"
 )
 
@@ -22,12 +22,7 @@ var tables embed.FS
 // Table decodes the built-in table. Its WholeRunAt is when the oldest of its parts was last checked against the indexes.
 func Table() table.Table {
 	names, _ := fs.Glob(tables, "tables/*.json") // The pattern is valid.
-	parts := make([]table.Table, len(names))
-	var decoding sync.WaitGroup
-	for i, name := range names {
-		decoding.Go(func() { parts[i] = decode(name) })
-	}
-	decoding.Wait()
+	parts := parallel.Map(names, decode)
 	whole := table.Table{Name: Name}
 	for _, part := range parts {
 		whole.Cells = append(whole.Cells, part.Cells...)

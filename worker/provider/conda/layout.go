@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/gpumatrix/gpumatrix/internal/fastjson"
 )
 
 // recordSections are the members of a repodata.json that hold records.
@@ -46,11 +48,11 @@ func (l *layout) withFile(use func(*os.File) error) error {
 
 func (l *layout) scan(content io.Reader) error {
 	l.records = map[string][]span{}
-	d := jsontext.NewDecoder(content, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	err := eachMember(d, func(quoted jsontext.Value, start int64) (err error) {
+	d := fastjson.NewScanner(content)
+	err := fastjson.EachMember(d, func(quoted jsontext.Value, start int64) (err error) {
 		var section string
-		if name := unquote(quoted); slices.Contains(recordSections, name) && d.PeekKind() == '{' {
-			section, err = name, eachMember(d, func(_ jsontext.Value, start int64) error { return l.scanRecord(d, start) })
+		if name := fastjson.Unquote(quoted); slices.Contains(recordSections, name) && d.PeekKind() == '{' {
+			section, err = name, fastjson.EachMember(d, func(_ jsontext.Value, start int64) error { return l.scanRecord(d, start) })
 		} else {
 			var value jsontext.Value
 			value, err = d.ReadValue()
@@ -62,51 +64,22 @@ func (l *layout) scan(content io.Reader) error {
 	if err != nil && !errors.Is(err, io.EOF) { // An empty file is a channel with no packages.
 		return err
 	}
-	if _, err := d.ReadToken(); !errors.Is(err, io.EOF) {
-		return errors.New("something follows its end")
-	}
-	return nil
+	return fastjson.CheckEnd(d)
 }
 
 func (l *layout) scanRecord(d *jsontext.Decoder, start int64) error {
 	var name string
-	err := eachMember(d, func(quoted jsontext.Value, _ int64) error {
+	err := fastjson.EachMember(d, func(quoted jsontext.Value, _ int64) error {
 		isName := string(quoted) == `"name"`
 		value, err := d.ReadValue()
 		if isName {
-			name = strings.ToLower(unquote(value))
+			name = strings.ToLower(fastjson.Unquote(value))
 		}
 		return err
 	})
 	l.unfamiliar = l.unfamiliar || name == ""
 	l.records[name] = append(l.records[name], span{start, d.InputOffset()})
 	return err
-}
-
-// eachMember reads a value. If that is an object, visit must read the value of each member, whose name it is given until then.
-func eachMember(d *jsontext.Decoder, visit func(quoted jsontext.Value, start int64) error) error {
-	if d.PeekKind() != '{' {
-		_, err := d.ReadValue()
-		return err
-	}
-	_, err := d.ReadToken()
-	for err == nil && d.PeekKind() != '}' {
-		var quoted jsontext.Value
-		if quoted, err = d.ReadValue(); err == nil {
-			err = visit(quoted, d.InputOffset()-int64(len(quoted)))
-		}
-	}
-	if err != nil {
-		return err
-	}
-	_, err = d.ReadToken()
-	return err
-}
-
-// unquote returns "" for a value that is not a string.
-func unquote(value jsontext.Value) string {
-	text, _ := jsontext.AppendUnquote(nil, value)
-	return string(text)
 }
 
 // extract returns the repodata with only some packages' records, in their order, since that breaks the solver's ties.
