@@ -57,11 +57,12 @@ func (a Axes) Names() []string {
 	for name := range a {
 		names = append(names, name)
 	}
-	slices.SortFunc(names, compareAxes)
+	slices.SortFunc(names, CompareAxes)
 	return names
 }
 
-func compareAxes(x, y string) int {
+// CompareAxes is the order of Names.
+func CompareAxes(x, y string) int {
 	if order := axisRank(x) - axisRank(y); order != 0 {
 		return order
 	}

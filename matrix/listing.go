@@ -126,7 +126,7 @@ func compareTurns(a, b Listing) int {
 	if a.Query.Last == 0 || b.Query.Last == 0 {
 		return cmp.Compare(a.Query.Last, b.Query.Last)
 	}
-	return compareAxes(a.Subject.Axis, b.Subject.Axis)
+	return CompareAxes(a.Subject.Axis, b.Subject.Axis)
 }
 
 // stackFor keeps those of a cell's axes that a query's answer depends on. What is still to be chosen is left open.

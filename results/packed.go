@@ -2,6 +2,7 @@ package results
 
 import (
 	"fmt"
+	"maps"
 
 	"github.com/klauspost/compress/s2"
 	bolt "go.etcd.io/bbolt"
@@ -33,7 +34,9 @@ func pack(bucket *bolt.Bucket) (p packed, err error) {
 				return packed{}, errUnreadable
 			}
 			list = append(append(list, data...), ',')
-			p.Records++
+			if p.Records++; p.Records%recordsPerRelease == 0 {
+				releasePages(bucket.Tx())
+			}
 			key, data = cursor.Next()
 		}
 		list[len(list)-1] = ']'
@@ -43,7 +46,7 @@ func pack(bucket *bolt.Bucket) (p packed, err error) {
 	return p, nil
 }
 
-// unpack decodes the records as values of type T, and returns the cell of each.
+// unpack decodes the records as values of type T, and returns the cell of each. Cells may share their maps, so none may be changed.
 func unpack[T any](p packed, cellOf func(*T) matrix.Result) ([]matrix.Result, error) {
 	if p.Records < 0 || len(p.Blocks) != (p.Records+blockRecords-1)/blockRecords {
 		return nil, fmt.Errorf("%w: %d records cannot fill %d blocks", errUnreadable, p.Records, len(p.Blocks))
@@ -52,8 +55,23 @@ func unpack[T any](p packed, cellOf func(*T) matrix.Result) ([]matrix.Result, er
 	return cells, eachBlock(p, func(first int, records []T) {
 		for i := range records {
 			cells[first+i] = cellOf(&records[i])
+			if i > 0 {
+				shareVersions(&cells[first+i], &cells[first+i-1])
+			}
 		}
 	})
+}
+
+// shareVersions keeps one copy of the versions that neighbours have in common, which would take nearly half of a table's memory.
+func shareVersions(cell, previous *matrix.Result) {
+	share := func(own *matrix.Versions, other matrix.Versions) {
+		if len(other) > 0 && maps.Equal(*own, other) {
+			*own = other
+		}
+	}
+	share(&cell.Resolved, previous.Resolved)
+	share(&cell.Built, previous.Built)
+	share(&cell.Loaded, previous.Loaded)
 }
 
 // eachBlock visits several blocks at once, each with the index of its first record. It reuses the slices.

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 
@@ -8,19 +9,23 @@ import (
 	"github.com/gpumatrix/gpumatrix/results/table"
 )
 
-// Software is the Value of each of a cell's axes but the hardware's, and of each version that it leaves open.
-func Software(cell matrix.Result) matrix.Axes {
-	values := matrix.Axes{}
-	for axis, value := range cell.Axes {
-		if value != "" && !table.IsHardware(axis) {
-			values[axis] = value
-		}
-	}
-	for _, axis := range VersionAxes() {
+// AxisValue is what a cell has on one axis.
+type AxisValue struct{ Axis, Value string }
+
+// Software is the Value of each of a cell's axes but the hardware's, and of each version that it leaves open, in the order of matrix.CompareAxes.
+func Software(cell matrix.Result) []AxisValue {
+	values, versions := make([]AxisValue, 0, len(cell.Axes)+2), VersionAxes()
+	for _, axis := range versions {
 		if value := Value(cell, axis); value != "" {
-			values[axis] = value
+			values = append(values, AxisValue{axis, value})
 		}
 	}
+	for axis, value := range cell.Axes {
+		if value != "" && !table.IsHardware(axis) && !slices.Contains(versions, axis) {
+			values = append(values, AxisValue{axis, value})
+		}
+	}
+	slices.SortFunc(values, func(a, b AxisValue) int { return matrix.CompareAxes(a.Axis, b.Axis) })
 	return values
 }
 

@@ -31,9 +31,10 @@ func (m Miss) String() string {
 }
 
 // nearest prefers the same framework, then the fewest misses, then the smallest steps between versions, then the first.
-func nearest(passes []matrix.Result, terms []term, kept []string) (best *Near) {
+func nearest(passes []*matrix.Result, terms []term, kept []string) (best *Near) {
 	var lowest []float64
-	for _, cell := range passes {
+	for _, pass := range passes {
+		cell := *pass
 		near := Near{Cell: cell}
 		for _, t := range terms {
 			if !t.metBy(cell) {

@@ -77,9 +77,13 @@ func Ask(t table.Table, now time.Time, conditions []string, kept ...string) (Ans
 	fits := func(cell *matrix.Result) bool {
 		return !slices.ContainsFunc(terms, func(t term) bool { return !t.metBy(*cell) })
 	}
-	answer := Answer{Cells: sorted(cells, fits, rankOf)}
+	fitting := Rank(newestOf(cells, fits))
+	answer := Answer{Cells: make([]matrix.Result, len(fitting))}
+	for i, cell := range fitting {
+		answer.Cells[i] = *cell
+	}
 	if !answer.Passes() {
-		passes := sorted(candidates, func(cell *matrix.Result) bool { return cell.Verdict == matrix.Pass }, rankOf)
+		passes := Rank(newestOf(candidates, func(cell *matrix.Result) bool { return cell.Verdict == matrix.Pass }))
 		answer.Nearest = nearest(passes, terms, append([]string{matrix.AxisArch}, kept...))
 	}
 	if slices.ContainsFunc(terms, func(t term) bool { return t.axis == matrix.AxisArch && len(t.fitting) == 0 }) {

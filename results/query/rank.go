@@ -75,10 +75,19 @@ func Value(cell matrix.Result, axis string) string {
 	return pinned
 }
 
-// Rank returns the cells by group, and within one as Newest does, but for unverified cells, whose prediction comes first.
-func Rank(cells []matrix.Result) []matrix.Result { return sorted(cells, every, rankOf) }
-
-func every(*matrix.Result) bool { return true }
+// Rank takes cells in the order of Newest, and returns them by group. Within one they keep that order,
+// but for unverified cells, whose prediction comes first.
+func Rank(newest []*matrix.Result) (ranked []*matrix.Result) {
+	byRank := map[[2]int][]*matrix.Result{}
+	for _, cell := range newest {
+		rank := rankOf(cell)
+		byRank[rank] = append(byRank[rank], cell)
+	}
+	for _, rank := range slices.SortedFunc(maps.Keys(byRank), func(a, b [2]int) int { return slices.Compare(a[:], b[:]) }) {
+		ranked = append(ranked, byRank[rank]...)
+	}
+	return ranked
+}
 
 func rankOf(cell *matrix.Result) [2]int {
 	doubt := 0
@@ -88,9 +97,9 @@ func rankOf(cell *matrix.Result) [2]int {
 	return [2]int{int(GroupOf(*cell)), doubt}
 }
 
-// Newest returns the cells by framework, and then with the newest framework, CUDA, cuDNN and Python first.
-func Newest(cells []matrix.Result) []matrix.Result {
-	return sorted(cells, every, func(*matrix.Result) [2]int { return [2]int{} })
+// Newest points to the cells by framework, and then with the newest framework, CUDA, cuDNN and Python first.
+func Newest(cells []matrix.Result) []*matrix.Result {
+	return newestOf(cells, func(*matrix.Result) bool { return true })
 }
 
 // stack is what Newest orders cells by. A large table has few, so each is compared with the others only once.
@@ -114,11 +123,10 @@ func compareStacks(a, b stack) int {
 	return slices.CompareFunc(b.versions[:], a.versions[:], version.Compare)
 }
 
-// sorted returns a copy of the cells that are wanted, in the order of what first gives, and then in that of Newest.
-func sorted(cells []matrix.Result, wanted func(*matrix.Result) bool, first func(*matrix.Result) [2]int) []matrix.Result {
+// newestOf is Newest for the cells that are wanted.
+func newestOf(cells []matrix.Result, wanted func(*matrix.Result) bool) []*matrix.Result {
 	type key struct {
 		cell  *matrix.Result
-		lead  [2]int
 		place *int
 		byID  int
 	}
@@ -130,7 +138,7 @@ func sorted(cells []matrix.Result, wanted func(*matrix.Result) bool, first func(
 			if places[s] == nil {
 				places[s] = new(int)
 			}
-			keys = append(keys, key{cell: cell, lead: first(cell), place: places[s]})
+			keys = append(keys, key{cell: cell, place: places[s]})
 		}
 	}
 	stacks := slices.SortedFunc(maps.Keys(places), compareStacks)
@@ -145,12 +153,10 @@ func sorted(cells []matrix.Result, wanted func(*matrix.Result) bool, first func(
 	for i := range keys {
 		keys[i].byID = i
 	}
-	slices.SortFunc(keys, func(a, b key) int {
-		return cmp.Or(a.lead[0]-b.lead[0], a.lead[1]-b.lead[1], *a.place-*b.place, a.byID-b.byID)
-	})
-	ordered := make([]matrix.Result, len(keys))
+	slices.SortFunc(keys, func(a, b key) int { return cmp.Or(*a.place-*b.place, a.byID-b.byID) })
+	ordered := make([]*matrix.Result, len(keys))
 	for i, k := range keys {
-		ordered[i] = *k.cell
+		ordered[i] = k.cell
 	}
 	return ordered
 }

@@ -66,7 +66,7 @@ Builds
 			t.Errorf("the %s repeats a build's reason:\n%s", name, content)
 		}
 	}
-	for _, content := range [][]byte{Markdown(shown), page(shown)} {
+	for _, content := range [][]byte{Markdown(shown), Files(shown, nil)[PageFile]} {
 		testbed.Contains(t, string(content), "will not run on sm_90")
 		if strings.Contains(string(content), "<b>") {
 			t.Errorf("a compiler's text became markup:\n%s", content)

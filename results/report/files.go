@@ -12,9 +12,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
-	"github.com/gpumatrix/gpumatrix/internal/parallel"
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/matrix/framework"
 	"github.com/gpumatrix/gpumatrix/results/report/web"
@@ -40,27 +38,30 @@ var schema string
 // The table is taken as it is, so pass it through Public first if anyone may read it.
 // Index is what the folder now has as PageFile, if anything. Former names frameworks whose badges it may hold.
 func Files(t table.Table, index []byte, former ...string) map[string][]byte {
-	var mu sync.Mutex
 	files := map[string][]byte{}
-	_ = EachFile(t, index, former, func(name string, content []byte) error { // It returns no error but this function's.
-		mu.Lock()
-		defer mu.Unlock()
-		files[name] = content
-		return nil
-	})
+	for name, write := range Writers(t, index, former...) {
+		files[name] = Render(write)
+	}
 	return files
 }
 
-// EachFile makes all of Files at once, and gives each to use as soon as it is made.
-func EachFile(t table.Table, index []byte, former []string, use func(name string, content []byte) error) error {
-	all := makers(index, slices.Concat(former, Frameworks(t)))
-	names := slices.Sorted(maps.Keys(all))
-	return parallel.Each(len(names), func(i int) error { return use(names[i], all[names[i]](t)) })
+// Writer writes a file's content. It is nil where there is no such file.
+type Writer func(io.Writer) error
+
+// WriterOf returns nil for nil.
+func WriterOf(content []byte) Writer {
+	if content == nil {
+		return nil
+	}
+	return func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	}
 }
 
 // Names lists the paths of Files for a table that has some frameworks beside the built-in ones.
 func Names(index []byte, frameworks ...string) []string {
-	return slices.Sorted(maps.Keys(makers(index, frameworks)))
+	return slices.Sorted(maps.Keys(Writers(table.Table{}, index, frameworks...)))
 }
 
 // Frameworks lists those of a table that get a badge. A table may come from anyone, so a name that is not safe in a path gets none.
@@ -90,20 +91,25 @@ func BadgeFramework(path string) (string, bool) {
 	return name, hasPrefix && hasSuffix && framework.IsName(name)
 }
 
-func makers(index []byte, frameworks []string) map[string]func(table.Table) []byte {
-	all := map[string]func(table.Table) []byte{
-		MarkdownFile:            Markdown,
-		JSONFile:                func(t table.Table) []byte { return Render(t.WriteJSON) },
-		SchemaFile:              func(table.Table) []byte { return []byte(schema) },
-		"badges/gpumatrix.json": func(t table.Table) []byte { return badge("gpumatrix", t) },
+// Writers has the Writer of each of Files. They may be called at once.
+func Writers(t table.Table, index []byte, former ...string) map[string]Writer {
+	all := map[string]Writer{
+		MarkdownFile:            func(w io.Writer) error { return WriteMarkdown(w, t) },
+		JSONFile:                t.WriteJSON,
+		SchemaFile:              WriterOf([]byte(schema)),
+		"badges/gpumatrix.json": WriterOf(badge("gpumatrix", t)),
 	}
+	page := func(w io.Writer) error { return web.WriteTable(w, t, web.Links{}) }
 	if len(index) > 0 && !IsOurs(PageFile, index) {
 		all[OtherPageFile] = page
 	} else {
-		all[PageFile], all[OtherPageFile] = page, func(table.Table) []byte { return nil }
+		all[PageFile], all[OtherPageFile] = page, nil
 	}
-	for _, name := range slices.Concat(framework.BuiltIn().Names(), frameworks) {
-		all[badgePrefix+name+badgeSuffix] = func(t table.Table) []byte { return frameworkBadge(name, t) }
+	for _, name := range slices.Concat(framework.BuiltIn().Names(), former) {
+		all[badgePrefix+name+badgeSuffix] = nil
+	}
+	for _, name := range Frameworks(t) {
+		all[badgePrefix+name+badgeSuffix] = WriterOf(frameworkBadge(name, t))
 	}
 	return all
 }
@@ -133,12 +139,11 @@ func Markdown(t table.Table) []byte {
 	return Render(func(w io.Writer) error { return WriteMarkdown(w, t) })
 }
 
-func page(t table.Table) []byte {
-	return Render(func(w io.Writer) error { return web.WriteTable(w, t, web.Links{}) })
-}
-
 // Render returns what a writer of this package writes.
-func Render(write func(io.Writer) error) []byte {
+func Render(write Writer) []byte {
+	if write == nil {
+		return nil
+	}
 	var buffer bytes.Buffer
 	_ = write(&buffer) // A buffer takes all.
 	return buffer.Bytes()

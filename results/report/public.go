@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -167,7 +168,10 @@ func publicVersions(versions matrix.Versions, axes matrix.Axes) matrix.Versions 
 			public[name] = shown
 		}
 	}
-	return public
+	if maps.Equal(public, versions) {
+		return versions // A large table then has them in memory only once.
+	}
+	return maps.Clone(public)
 }
 
 // publicNearest keeps the plain versions on the cell's own axes.
@@ -185,6 +189,9 @@ func publicNearest(cell matrix.Result) (public matrix.Nearest) {
 // publicVersion cuts off a local label, which may name the machine of a build. It cuts nothing else, since
 // what is left would be another release. A process that loaded several has them joined by "and".
 func publicVersion(value string) string {
+	if len(value) <= len("99.99.99.9") && strings.Contains(value, ".") && version.Valid(value) {
+		return value // Nearly all are like this, and the pattern is slow.
+	}
 	var shown []string
 	for part := range strings.SplitSeq(value, " and ") {
 		match := release.FindStringSubmatch(part)

@@ -3,10 +3,11 @@
 package outdir
 
 import (
-	"crypto/sha256"
+	"bufio"
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -15,9 +16,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/gpumatrix/gpumatrix/internal/badinput"
 	"github.com/gpumatrix/gpumatrix/internal/files"
 	"github.com/gpumatrix/gpumatrix/internal/lazyregexp"
+	"github.com/gpumatrix/gpumatrix/internal/parallel"
 	"github.com/gpumatrix/gpumatrix/results/report"
 	"github.com/gpumatrix/gpumatrix/results/table"
 )
@@ -45,7 +49,7 @@ type Dir string
 var checked sync.Map
 
 func isOurs(name string, content []byte) bool {
-	key := [2]any{name, sha256.Sum256(content)}
+	key := [2]any{name, xxhash.Sum64(content)}
 	ours, known := checked.Load(key)
 	if !known {
 		ours = report.IsOurs(name, content) || isCIReport(name, content)
@@ -69,9 +73,9 @@ func (d Dir) Prepare(reports ...string) error {
 		return badinput.Errorf("--out: %w; name a folder that can be written", err)
 	}
 	names := reports
-	for name, content := range report.Files(table.Table{}, d.index(), d.badgedFrameworks()...) {
+	for name, write := range report.Writers(table.Table{}, d.index(), d.badgedFrameworks()...) {
 		// Which frameworks get a badge is not known yet.
-		if content != nil || path.Dir(name) != "." {
+		if write != nil || path.Dir(name) != "." {
 			names = append(names, name)
 		}
 	}
@@ -149,8 +153,10 @@ func (d Dir) index() []byte {
 }
 
 // Put writes a file in the folder or, given nil, removes it. It leaves the user's own files alone.
-func (d Dir) Put(name string, content []byte) error {
-	if content == nil {
+func (d Dir) Put(name string, content []byte) error { return d.put(name, report.WriterOf(content)) }
+
+func (d Dir) put(name string, write report.Writer) error {
+	if write == nil {
 		return d.remove(name)
 	}
 	if err := d.checkReplaceable(name); err != nil {
@@ -161,8 +167,11 @@ func (d Dir) Put(name string, content []byte) error {
 		return err
 	}
 	return files.WriteAtomically(file, 0o644, func(w io.Writer) error {
-		_, err := w.Write(content)
-		return err
+		buffered := bufio.NewWriterSize(w, 64<<10)
+		if err := write(buffered); err != nil {
+			return err
+		}
+		return buffered.Flush()
 	})
 }
 
@@ -201,7 +210,9 @@ func (d Dir) Write(t table.Table) error {
 	if d == "" {
 		return nil
 	}
-	return report.EachFile(t, d.index(), d.badgedFrameworks(), d.Put)
+	writers := report.Writers(t, d.index(), d.badgedFrameworks()...)
+	names := slices.Sorted(maps.Keys(writers))
+	return parallel.Each(len(names), func(i int) error { return d.put(names[i], writers[names[i]]) })
 }
 
 // Merged returns a table merged into the one that the folder has, if that has the same name.

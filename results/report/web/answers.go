@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpumatrix/gpumatrix/internal/parallel"
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/matrix/version"
 	"github.com/gpumatrix/gpumatrix/results/recommend"
@@ -48,16 +49,16 @@ type installData struct {
 }
 
 // testsAProject reports whether a cell tried code of the project's own, of which the frameworks' files say nothing.
-func testsAProject(cell matrix.Result) bool {
+func testsAProject(cell *matrix.Result) bool {
 	return cell.Build != nil || cell.Stage.OfProject() || cell.Proof == matrix.ProofCommand || cell.Proof == matrix.ProofBoth
 }
 
 // answers returns nil for a table whose cells are the only answers that it has.
-func (d *tableData) answers(cells []matrix.Result) *answersData {
-	if slices.ContainsFunc(cells, testsAProject) || !slices.ContainsFunc(cells, func(cell matrix.Result) bool { return cell.Contents != nil }) {
+func (d *tableData) answers(cells []*matrix.Result) *answersData {
+	if slices.ContainsFunc(cells, testsAProject) || !slices.ContainsFunc(cells, func(cell *matrix.Result) bool { return cell.Contents != nil }) {
 		return nil
 	}
-	catalog := recommend.New(cells)
+	catalog := recommend.New(parallel.Map(cells, func(cell *matrix.Result) matrix.Result { return *cell }))
 	a := &answersData{Packages: catalog.Packages(), Steps: map[string]map[string][][]int{}}
 	if len(a.Packages) == 0 {
 		return nil

@@ -2,8 +2,8 @@ package web
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
+	"sync"
 
 	"github.com/gpumatrix/gpumatrix/internal/fastjson"
 	"github.com/gpumatrix/gpumatrix/internal/parallel"
@@ -38,10 +38,14 @@ type tableData struct {
 	// Parts holds, once each, what many cells share.
 	Parts []json.RawMessage `json:"parts"`
 
+	// ranked has what each of Cells was made from.
+	ranked []*matrix.Result
 	places map[string]int
 	// texts has the places of the parts that are strings, which need not be encoded again to be found.
 	texts    map[string]int
 	failures driverFailures
+	// supports has a recommend.Support for each platform, CUDA and architecture, of which a large table has few.
+	supports *sync.Map
 }
 
 type groupData struct {
@@ -91,36 +95,42 @@ type verdictData struct {
 }
 
 func newTableData(cells []matrix.Result, links Links) tableData {
+	newest := query.Newest(cells)
+	ranked := query.Rank(newest)
 	d := tableData{
 		Naming:    cuda.Names(),
 		Causes:    map[string]string{},
 		Lock:      wording.Lock.Meaning,
 		FreshAges: [2]float64{-table.ClockSkew.Seconds(), matrix.FreshFor.Seconds()},
 		Axes:      axesOf(cells),
-		Columns:   columnsOf(cells),
+		Columns:   columnsOf(ranked),
 		Cells:     make([]cellData, 0, len(cells)),
+		ranked:    ranked,
 		places:    map[string]int{},
 		texts:     map[string]int{},
-		failures:  newDriverFailures(cells),
+		failures:  newDriverFailures(ranked),
+		supports:  new(sync.Map),
 	}
 	for group, meaning := range wording.Meanings() {
 		d.Groups = append(d.Groups, groupData{meaning, query.Group(group).Installable()})
 	}
-	rows, numbers := rowsOf(cells)
+	rows, numbers := rowsOf(cells, newest)
 	d.Rows = rows
-	for batch := range slices.Chunk(cells, cellsAtOnce) {
+	for batch := range slices.Chunk(ranked, cellsAtOnce) {
 		for i, parts := range parallel.Map(batch, d.partsOf) {
-			d.addCell(batch[i], numbers[batch[i].ID], parts, links)
+			d.addCell(*batch[i], numbers[batch[i].ID], parts, links)
 		}
 	}
-	d.Systems, d.Answers = systemsOf(d.Naming), d.answers(cells)
+	d.Systems, d.Answers = systemsOf(d.Naming), d.answers(ranked)
 	return d
 }
 
 func axesOf(cells []matrix.Result) []axisData {
 	values := matrix.Axes{}
 	for _, cell := range cells {
-		maps.Copy(values, query.Software(cell))
+		for _, v := range query.Software(cell) {
+			values[v.Axis] = v.Value
+		}
 	}
 	axes := []axisData{}
 	for _, name := range values.Names() {
@@ -132,10 +142,10 @@ func axesOf(cells []matrix.Result) []axisData {
 // canAge reports whether a cell's mark can turn into the aged one.
 func canAge(cell matrix.Result) bool { return cell.Ran && !cell.Stale }
 
-// partsOf encodes what cellData.Parts refers to. It leaves d as it is.
-func (d *tableData) partsOf(cell matrix.Result) [4][]byte {
-	stack := d.stack(cell)
-	return [4][]byte{encode(stack), encode(verdictOf(cell)), encode(evidence(cell)), encode(d.drivers(cell, stack.Title))}
+// partsOf encodes what cellData.Parts refers to. It is safe for concurrent use.
+func (d *tableData) partsOf(cell *matrix.Result) [4][]byte {
+	stack := d.stack(*cell)
+	return [4][]byte{encode(stack), encode(verdictOf(*cell)), encode(evidence(*cell)), encode(d.drivers(*cell, stack.Title))}
 }
 
 func (d *tableData) addCell(cell matrix.Result, row int, parts [4][]byte, links Links) {

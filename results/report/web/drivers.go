@@ -36,17 +36,13 @@ func (d *tableData) drivers(cell matrix.Result, title string) driversData {
 		return driversData{}
 	}
 	arch := cell.Axes[matrix.AxisArch]
-	build := recommend.Build{Platform: cell.Axes[matrix.AxisPlatform], CUDA: version.Truncate(query.Value(cell, matrix.AxisCUDA), 2)}
-	if cell.Contents != nil && !cell.Ran { // A run counts for more than what the files suggest.
-		build.Parts = cell.Contents.Parts
-	}
-	support := build.Supports(recommend.GPU{Arch: arch})
+	support := d.support(cell)
 	var limits []string
 	switch {
 	case cell.Verdict == matrix.Pass && query.DriverTooOld(cell):
 		limits = append(limits, query.DriverFloor(cell))
 	case support.MinDriver != "":
-		limits = append(limits, fmt.Sprintf("It needs driver %s or newer, for %s.", support.MinDriver, support.DriverFor))
+		limits = append(limits, "It needs driver "+support.MinDriver+" or newer, for "+support.DriverFor+".")
 	}
 	if last := cuda.LastDriver(arch); last != "" {
 		limits = append(limits, fmt.Sprintf("No driver after %s supports %s.", last, arch))
@@ -54,17 +50,32 @@ func (d *tableData) drivers(cell matrix.Result, title string) driversData {
 	return driversData{support.MinDriver, cuda.DroppedBy(arch), strings.Join(limits, " "), d.failures.beside(cell, title)}
 }
 
-// driverFailures holds the failures that came with a known driver, by the title of their stack.
-type driverFailures map[string][]matrix.Result
+func (d *tableData) support(cell matrix.Result) recommend.Support {
+	gpu := recommend.GPU{Arch: cell.Axes[matrix.AxisArch]}
+	build := recommend.Build{Platform: cell.Axes[matrix.AxisPlatform], CUDA: version.Truncate(query.Value(cell, matrix.AxisCUDA), 2)}
+	if cell.Contents != nil && !cell.Ran { // A run counts for more than what the files suggest.
+		build.Parts = cell.Contents.Parts
+		return build.Supports(gpu)
+	}
+	key := [3]string{build.Platform, build.CUDA, gpu.Arch}
+	support, known := d.supports.Load(key)
+	if !known {
+		support, _ = d.supports.LoadOrStore(key, build.Supports(gpu))
+	}
+	return support.(recommend.Support)
+}
 
-func newDriverFailures(cells []matrix.Result) driverFailures {
-	var failures []matrix.Result
+// driverFailures holds the failures that came with a known driver, by the title of their stack.
+type driverFailures map[string][]*matrix.Result
+
+func newDriverFailures(cells []*matrix.Result) driverFailures {
+	var failures []*matrix.Result
 	for _, cell := range cells {
-		if cell.Verdict == matrix.Fail && query.Value(cell, matrix.AxisDriver) != "" {
+		if cell.Verdict == matrix.Fail && query.Value(*cell, matrix.AxisDriver) != "" {
 			failures = append(failures, cell)
 		}
 	}
-	_, byTitle := table.GroupBy(failures, wording.Title)
+	_, byTitle := table.GroupBy(failures, func(cell *matrix.Result) string { return wording.Title(*cell) })
 	return byTitle
 }
 
@@ -75,11 +86,11 @@ func (f driverFailures) beside(cell matrix.Result, title string) (failures []dri
 		return nil
 	}
 	for _, other := range f[title] {
-		driver, arch := query.Value(other, matrix.AxisDriver), other.Axes[matrix.AxisArch]
+		driver, arch := query.Value(*other, matrix.AxisDriver), other.Axes[matrix.AxisArch]
 		if driver == query.Value(cell, matrix.AxisDriver) || arch != cell.Axes[matrix.AxisArch] && other.Cause != matrix.CauseDriverTooOld {
 			continue
 		}
-		_, cause := wording.FailureCause(other)
+		_, cause := wording.FailureCause(*other)
 		line := fmt.Sprintf("These versions failed with driver %s, on %s: %s.", driver, cmp.Or(other.GPU, arch), cause)
 		if failure := (driverFailure{version.Truncate(driver, 1), line}); !slices.Contains(failures, failure) {
 			failures = append(failures, failure)

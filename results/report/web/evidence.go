@@ -18,8 +18,10 @@ type evidenceData struct {
 }
 
 // versionLines has a line for each axis: its title, and what was asked for, resolved, built with and loaded.
-func versionLines(cell matrix.Result) (lines [][5]string) {
-	for _, axis := range versionAxes(cell) {
+func versionLines(cell matrix.Result) [][5]string {
+	axes := versionAxes(cell)
+	lines := make([][5]string, 0, len(axes))
+	for _, axis := range axes {
 		title := matrix.AxisTitle(axis)
 		if axis == matrix.AxisVersion {
 			title = cmp.Or(cell.Axes[matrix.AxisFramework], title)
@@ -34,11 +36,13 @@ func versionLines(cell matrix.Result) (lines [][5]string) {
 // versionAxes are the stack's, and then those of the user's own axes whose version was found.
 func versionAxes(cell matrix.Result) []string {
 	axes := query.VersionAxes()
-	for _, axis := range cell.Axes.Names() {
+	ofStack := len(axes)
+	for axis := range cell.Axes {
 		if !slices.Contains(axes, axis) && cell.Installed(axis) != "" {
 			axes = append(axes, axis)
 		}
 	}
+	slices.SortFunc(axes[ofStack:], matrix.CompareAxes)
 	return axes
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"github.com/gpumatrix/gpumatrix/internal/parallel"
 	"github.com/gpumatrix/gpumatrix/matrix"
-	"github.com/gpumatrix/gpumatrix/results/query"
 	"github.com/gpumatrix/gpumatrix/results/report/wording"
 	"github.com/gpumatrix/gpumatrix/results/table"
 )
@@ -18,13 +17,13 @@ type columnData struct {
 	Products string `json:"products"`
 }
 
-func columnsOf(cells []matrix.Result) []columnData {
+func columnsOf(cells []*matrix.Result) []columnData {
 	byName := map[string]columnData{}
 	for _, cell := range cells {
-		name := wording.Hardware(cell)
+		name := wording.Hardware(*cell)
 		// An older result may lack the name that the matrix file has now.
 		if _, known := byName[name]; !known || cell.ArchName != "" {
-			byName[name] = columnData{name, cell.Axes[matrix.AxisArch], wording.Cards(cell)}
+			byName[name] = columnData{name, cell.Axes[matrix.AxisArch], wording.Cards(*cell)}
 		}
 	}
 	columns := []columnData{}
@@ -46,20 +45,33 @@ type rowData struct {
 }
 
 // rowsOf returns the rows of the grid, with the newest versions first, and each cell's row by its ID.
-func rowsOf(cells []matrix.Result) (rows []rowData, numbers map[string]int) {
+func rowsOf(cells []matrix.Result, newest []*matrix.Result) (rows []rowData, numbers map[string]int) {
 	type locked struct {
 		title string
 		axes  matrix.Axes
 		cells []matrix.Result
 	}
-	all := parallel.Map(table.Rows(query.Newest(cells)), func(row []matrix.Result) locked {
-		return locked{wording.Title(row[0]), table.SoftwareAxes(row[0]), row}
+	lockedRows, numbers := table.Rows(cells), make(map[string]int, len(cells))
+	for number, row := range lockedRows {
+		for i := range row {
+			numbers[row[i].ID] = number
+		}
+	}
+	// A row takes its place and its title from the newest of its cells.
+	placed := make([]bool, len(lockedRows))
+	var firsts []*matrix.Result
+	for _, cell := range newest {
+		if number := numbers[cell.ID]; !placed[number] {
+			placed[number], firsts = true, append(firsts, cell)
+		}
+	}
+	all := parallel.Map(firsts, func(first *matrix.Result) locked {
+		return locked{wording.Title(*first), table.SoftwareAxes(*first), lockedRows[numbers[first.ID]]}
 	})
 	asked := map[string][]matrix.Axes{} // By title.
 	for _, l := range all {
 		asked[l.title] = append(asked[l.title], l.axes)
 	}
-	numbers = make(map[string]int, len(cells))
 	keys, byRow := table.GroupBy(all, func(l locked) string { return l.axes.ID() + " " + l.title })
 	for number, key := range keys {
 		first, locks := byRow[key][0], map[string]bool{}

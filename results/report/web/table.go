@@ -1,8 +1,8 @@
 package web
 
 import (
+	"bytes"
 	"fmt"
-	"html/template"
 	"io"
 	"strings"
 	"sync"
@@ -16,6 +16,9 @@ import (
 
 // maxPlain is how many cells are listed for a reader without JavaScript.
 const maxPlain = 500
+
+// dataTag opens the element of table.html that holds the tableData.
+const dataTag = `<script type="application/json" id="data">`
 
 var tablePage = sync.OnceValue(func() Page {
 	return NewPage(Assets{FS: assets, Files: []string{
@@ -35,8 +38,7 @@ type Links struct {
 // WriteTable writes a table's page. The same table gives the same bytes.
 func WriteTable(w io.Writer, t table.Table, links Links) error {
 	t.Cells = query.ForDriverAxis(t.Cells)
-	ranked := query.Rank(t.Cells)
-	data := newTableData(ranked, links)
+	data := newTableData(t.Cells, links)
 	content := struct {
 		table.Table
 		Summary  summary
@@ -47,17 +49,27 @@ func WriteTable(w io.Writer, t table.Table, links Links) error {
 		Changes  []string
 		Tests    []string
 		Builds   BuildList
-		Data     template.JS
-	}{Table: t, Summary: summaryOf(t), GateTerm: wording.Gate, Changes: wording.Changes(t), Tests: wording.FailedTests(t), Data: template.JS(encode(data))}
+	}{Table: t, Summary: summaryOf(t), GateTerm: wording.Gate, Changes: wording.Changes(t), Tests: wording.FailedTests(t)}
 	content.HasGate = t.Name != recommend.OverviewName
 	content.Builds = NewBuildList(t.Cells, links.Log)
-	for _, cell := range ranked[:min(len(ranked), maxPlain)] {
+	for _, cell := range data.ranked[:min(len(t.Cells), maxPlain)] {
 		if cell.Cause != matrix.CauseNoBuild {
-			content.Plain = append(content.Plain, newPlainCell(cell, data.drivers(cell, wording.Title(cell))))
+			content.Plain = append(content.Plain, newPlainCell(*cell, data.drivers(*cell, wording.Title(*cell))))
 		}
 	}
-	content.Unlisted = len(ranked) - len(content.Plain)
-	return tablePage().Write(w, "What works with "+t.Name, links.Nav, content)
+	content.Unlisted = len(t.Cells) - len(content.Plain)
+	var page bytes.Buffer
+	if err := tablePage().Write(&page, "What works with "+t.Name, links.Nav, content); err != nil {
+		return err
+	}
+	// The data is nearly all of a large page, and a template would copy it twice.
+	start := bytes.Index(page.Bytes(), []byte(dataTag)) + len(dataTag)
+	for _, part := range [][]byte{page.Bytes()[:start], encode(data), page.Bytes()[start:]} {
+		if _, err := w.Write(part); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // summary is the page's first line. The count of stale passes is apart, since it grows while the page is published.

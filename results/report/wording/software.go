@@ -11,14 +11,14 @@ import (
 // Title names a cell's software, as in "pytorch 2.10.0, CUDA 12.9, cuDNN 9.10.2".
 func Title(cell matrix.Result) string {
 	values := query.Software(cell)
-	var parts []string
-	for _, axis := range values.Names() {
-		switch axis {
+	parts := make([]string, 0, len(values))
+	for _, v := range values {
+		switch v.Axis {
 		case matrix.AxisVersion:
 		case matrix.AxisFramework:
-			parts = append(parts, strings.TrimSpace(values[axis]+" "+values[matrix.AxisVersion]))
+			parts = append(parts, strings.TrimSpace(v.Value+" "+query.Value(cell, matrix.AxisVersion)))
 		default:
-			parts = append(parts, matrix.AxisTitle(axis)+" "+values[axis])
+			parts = append(parts, matrix.AxisTitle(v.Axis)+" "+v.Value)
 		}
 	}
 	return cmp.Or(strings.Join(parts, ", "), "the project's command")
