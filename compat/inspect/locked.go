@@ -11,14 +11,20 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/matrix/cuda"
 	"github.com/gpumatrix/gpumatrix/matrix/framework"
 	"github.com/gpumatrix/gpumatrix/matrix/version"
 )
 
-// maxLinks is Linux's own limit on a chain of links.
-const maxLinks = 40
+const (
+	// maxLinks is Linux's own limit on a chain of links.
+	maxLinks = 40
+	// parallelLists is how many packages are listed at a time. That is mostly waiting for their server.
+	parallelLists = 8
+)
 
 // Locked is an environment that has been resolved, and not installed.
 type Locked struct {
@@ -38,6 +44,7 @@ type Archive struct {
 	// Own is set for the framework's own packages, and Named for one that the user named.
 	Own, Named bool
 	// Open gives its bytes. It is called only for what the Reading lacks, and at most once.
+	// The functions of different archives are called at the same time.
 	Open func() (*io.SectionReader, error)
 	// Update calls change with what has been read of the package before, and keeps what that adds.
 	Update func(change func(*Reading) error) error
@@ -102,10 +109,7 @@ type lockedTree struct {
 }
 
 // update lets change add to a package's Reading, unless enough says that it has what is needed.
-func (t *lockedTree) update(h *holder, enough func(Reading) bool, change func(*packageReader) error) {
-	if t.err != nil {
-		return
-	}
+func (h *holder) update(ctx context.Context, enough func(Reading) bool, change func(*packageReader) error) error {
 	err := h.Update(func(reading *Reading) (err error) {
 		defer func() { h.reading = *reading }()
 		if enough(*reading) {
@@ -117,22 +121,41 @@ func (t *lockedTree) update(h *holder, enough func(Reading) bool, change func(*p
 		if err != nil {
 			return err
 		}
-		r := &packageReader{budget: newBudget(t.ctx, h.data.Size()), file: h.File, data: h.data, reading: reading}
+		r := &packageReader{budget: newBudget(ctx, h.data.Size()), file: h.File, data: h.data, reading: reading}
 		defer r.stop(nil)
 		return change(r)
 	})
 	if err != nil {
-		t.err = fmt.Errorf("read %s: %s", path.Base(h.File), explain(err))
+		return fmt.Errorf("read %s: %s", path.Base(h.File), explain(err))
 	}
+	return nil
+}
+
+// fetchEach works on up to limit packages at a time, and starts no more once one has failed.
+func (t *lockedTree) fetchEach(packages []*holder, limit int, fetch func(context.Context, *holder) error) {
+	if t.err != nil {
+		return
+	}
+	group, ctx := errgroup.WithContext(t.ctx)
+	group.SetLimit(limit)
+	for _, h := range packages {
+		group.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return fetch(ctx, h)
+		})
+	}
+	t.err = group.Wait()
 }
 
 // list learns the names of the files in some packages.
 func (t *lockedTree) list(wanted func(*holder) bool) {
-	for _, h := range t.packages {
-		if h.members != nil || !wanted(h) {
-			continue
-		}
-		t.update(h, func(r Reading) bool { return r.Listed }, (*packageReader).list)
+	unlisted := slices.DeleteFunc(slices.Clone(t.packages), func(h *holder) bool { return h.members != nil || !wanted(h) })
+	t.fetchEach(unlisted, parallelLists, func(ctx context.Context, h *holder) error {
+		return h.update(ctx, func(r Reading) bool { return r.Listed }, (*packageReader).list)
+	})
+	for _, h := range unlisted {
 		h.members = map[string]string{}
 		for _, name := range h.reading.Names {
 			installed := t.installedPath(h, name)
@@ -243,9 +266,10 @@ func (t *lockedTree) expect(paths []string) {
 		if len(wanted) == 0 || t.err != nil {
 			return
 		}
-		for h, names := range wanted {
-			t.update(h, func(r Reading) bool { return r.has(names) }, func(r *packageReader) error { return r.read(names) })
-		}
+		// One at a time, since each may need room for a large file.
+		t.fetchEach(slices.Collect(maps.Keys(wanted)), 1, func(ctx context.Context, h *holder) error {
+			return h.update(ctx, func(r Reading) bool { return r.has(wanted[h]) }, func(r *packageReader) error { return r.read(wanted[h]) })
+		})
 	}
 }
 

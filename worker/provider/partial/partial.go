@@ -1,7 +1,8 @@
 // Package partial reads parts of packages where they lie, by HTTP range requests.
 //
 // A package that arrives whole, because it is small or local or its server has no ranges, is checked against its digest. A part
-// cannot be, so it has only its size and the archive's own checksums. No error holds an address. Nothing here is safe for concurrent use.
+// cannot be, so it has only its size and the archive's own checksums. No error holds an address.
+// Packages may be opened concurrently, but each must be read by one goroutine at a time.
 package partial
 
 import (
@@ -16,6 +17,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/gpumatrix/gpumatrix/matrix"
@@ -23,11 +25,9 @@ import (
 )
 
 const (
-	// A request asks for minRange bytes, and for rangeGrowth times as many each time that the reader goes straight on.
+	// A request asks for minRange bytes, and for all the rest once the reader goes straight on.
 	// Each request costs a round trip, while a response that is given up early costs little.
-	minRange    = 256 << 10
-	maxRange    = 1 << 30
-	rangeGrowth = 16
+	minRange = 256 << 10
 	// maxWhole bounds a download whose size the lock does not give.
 	maxWhole = 16 << 30
 	// stallTimeout is how long a server may send nothing.
@@ -39,15 +39,25 @@ var errStalled = errors.New("the server stopped sending")
 // Files opens packages, and closes them all together.
 type Files struct {
 	// dir takes those that arrive whole.
-	dir  string
+	dir string
+
+	mu   sync.Mutex // guards open
 	open []io.Closer
 }
 
 // NewFiles touches nothing until it is used.
 func NewFiles(dir string) *Files { return &Files{dir: dir} }
 
+func (f *Files) add(file io.Closer) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.open = append(f.open, file)
+}
+
 // Close ends every download.
 func (f *Files) Close() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	for _, file := range f.open {
 		_ = file.Close() // Nothing that was written is needed any more.
 	}
@@ -64,11 +74,11 @@ func (f *Files) Open(ctx context.Context, archive provider.Archive) (*io.Section
 		if err != nil {
 			return nil, errors.Unwrap(err)
 		}
-		f.open = append(f.open, file)
+		f.add(file)
 		return checked(file, file, archive.Package)
 	}
 	r := &ranges{ctx: ctx, url: archive.URL}
-	f.open = append(f.open, r)
+	f.add(r)
 	if err := r.request(0, minRange); err != nil {
 		return nil, err
 	}
@@ -76,13 +86,13 @@ func (f *Files) Open(ctx context.Context, archive provider.Archive) (*io.Section
 		if archive.Size > 0 && r.size != archive.Size {
 			return nil, fmt.Errorf("it has %d bytes, and the index gives %d", r.size, archive.Size)
 		}
-		return io.NewSectionReader(r, 0, r.size), nil
+		return keepEnds(r, r.size)
 	}
 	file, err := os.CreateTemp(f.dir, "package-")
 	if err != nil {
 		return nil, err
 	}
-	f.open = append(f.open, file)
+	f.add(file)
 	return checked(io.TeeReader(r, file), file, archive.Package)
 }
 
@@ -110,11 +120,11 @@ type ranges struct {
 	size    int64
 	partial bool
 
-	// body has the bytes from at to end, and was asked for length.
-	body            io.ReadCloser
-	at, end, length int64
-	cancel          context.CancelCauseFunc
-	stall           *time.Timer
+	// body has the bytes from at to end.
+	body    io.ReadCloser
+	at, end int64
+	cancel  context.CancelCauseFunc
+	stall   *time.Timer
 }
 
 func (r *ranges) request(offset, length int64) error {
@@ -132,7 +142,7 @@ func (r *ranges) request(offset, length int64) error {
 	if err != nil {
 		return errors.Unwrap(err) // The wrapper repeats the address.
 	}
-	r.body, r.length = response.Body, length
+	r.body = response.Body
 	if response.StatusCode == http.StatusOK && !r.partial {
 		return nil
 	}
@@ -166,7 +176,7 @@ func (r *ranges) ReadAt(p []byte, offset int64) (n int, err error) {
 		case at != r.at:
 			err = r.request(at, minRange)
 		case at == r.end:
-			err = r.request(at, min(rangeGrowth*r.length, maxRange))
+			err = r.request(at, r.size-at)
 		default:
 			var more int
 			more, err = io.ReadFull(r, p[n:min(int64(len(p)), r.end-offset)])

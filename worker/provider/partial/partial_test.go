@@ -72,3 +72,26 @@ func TestAServerThatSendsAnotherPackageIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestReadingAnArchiveTakesFewRequests(t *testing.T) {
+	content, pkg := randomPackage()
+	var requests atomic.Int32
+	data, err := open(t, pkg, func(w http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		serve(content)(w, r)
+	})
+	testbed.Must(t, err)
+	// A zip archive is opened once to be listed, and again to be read.
+	for _, offset := range []int64{pkg.Size - 100, pkg.Size - 2000, 0, pkg.Size - 9000, pkg.Size - 100, 74} {
+		_, err := data.ReadAt(make([]byte, 100), offset)
+		testbed.Must(t, err)
+	}
+	if got := requests.Load(); got != 2 {
+		t.Errorf("its ends took %d requests", got)
+	}
+	_, err = io.Copy(io.Discard, data)
+	testbed.Must(t, err)
+	if got := requests.Load(); got != 4 {
+		t.Errorf("all of it took %d requests", got)
+	}
+}
