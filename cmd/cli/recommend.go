@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -54,6 +55,8 @@ func recommendCommand(global *globalFlags) *cobra.Command {
 	from := command.Flags().StringArray("from", nil, "also read the compatibility.json at `FILE|URL`")
 	try := command.Flags().Bool("try", false, "install the answer in a temporary folder, and test it on this machine's GPU")
 	command.RunE = func(command *cobra.Command, args []string) error {
+		// An answer takes a few megabytes, and collecting them would take a sixth of its time.
+		defer debug.SetGCPercent(debug.SetGCPercent(400))
 		r, err := recommendFor(command.Context(), args, *from)
 		if err != nil {
 			return err

@@ -15,10 +15,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"regexp"
 	"strings"
 	"syscall"
 
+	"github.com/gpumatrix/gpumatrix/internal/lazyregexp"
 	"github.com/gpumatrix/gpumatrix/matrix/cuda"
 )
 
@@ -36,7 +36,7 @@ const (
 var ErrNotELF = errors.New("not a 64-bit ELF file")
 
 // gpuLibrary matches libcublas and libnccl, but not libcurl or libnvme.
-var gpuLibrary = regexp.MustCompile(`^lib(cu(da|blas|dnn|dss|fft|file|pti|rand|solver|sparse|tensor)|` +
+var gpuLibrary = lazyregexp.New(`^lib(cu(da|blas|dnn|dss|fft|file|pti|rand|solver|sparse|tensor)|` +
 	`nv(idia-|rtc|JitLink|ToolsExt|jpeg|infer|onnx|shmem|vm|cuvid|fatbin)|nccl|npp|magma)`)
 
 // File is what one file needs and holds.

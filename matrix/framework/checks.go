@@ -3,7 +3,6 @@ package framework
 import (
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -52,7 +51,7 @@ func IsName(text string) bool {
 func IsRequirement(text string) bool { return requirementPattern.MatchString(text) }
 
 func matching(pattern, what, hint string) yamlfile.Check {
-	compiled := regexp.MustCompile(pattern)
+	compiled := lazyregexp.New(pattern)
 	return func(text string) (string, *yamlfile.Mistake) {
 		if !compiled.MatchString(text) {
 			return "", yamlfile.Wrong(yamlfile.Quote(text)+" is not "+what, hint)
