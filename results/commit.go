@@ -27,6 +27,8 @@ type Batch struct {
 	Ended        []OpenRun
 	// GoneWorkers replaces the scheduler's list of the workers that are gone, unless it is nil.
 	GoneWorkers json.RawMessage
+	// Logs are those that the batch's tasks and results are the first to name. The live logs that they replace are then dropped.
+	Logs []string
 }
 
 // TaskState is what the scheduler wants back of a task after a restart. A nil State deletes what was stored.
@@ -64,6 +66,9 @@ func (s *Store) Commit(batch *Batch) error {
 	})
 	if err != nil {
 		return err
+	}
+	for _, name := range batch.Logs {
+		s.logs.short.forget(replacedLiveLog(name))
 	}
 	for _, ended := range batch.Ended {
 		s.RemoveSource(ended.Plan.Source)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -50,16 +51,52 @@ func LiveLogName(run uint64, key string) string {
 	return fmt.Sprintf("%d/%s%s", run, key, liveLogSuffix)
 }
 
+// InPlaceOf extends a name from WriteLog to FILE@OFFSET+SIZE@KEY, for the whole of a live log. A follower of that log then goes on where it was.
+func InPlaceOf(name, liveLog string) string {
+	return name + "@" + strings.TrimSuffix(path.Base(liveLog), liveLogSuffix)
+}
+
+// replacedLiveLog returns the live log that InPlaceOf was given, or "".
+func replacedLiveLog(name string) string {
+	_, place, _ := strings.Cut(name, "@")
+	_, key, found := strings.Cut(place, "@")
+	if !found {
+		return ""
+	}
+	return LiveLogName(RunOfLog(name), key)
+}
+
 func isLiveLog(name string) bool { return strings.HasSuffix(fileOfLog(name), liveLogSuffix) }
 
 // AppendLiveLog stores a chunk of a live log. A chunk may be repeated, and may leave a gap only by bringing a whole new tail.
-func (s *Store) AppendLiveLog(name string, offset int64, data []byte) (_ blob.Reply, err error) {
+func (s *Store) AppendLiveLog(name string, offset int64, data []byte) (blob.Reply, error) {
 	if offset < 0 || offset > maxLogOffset {
 		return blob.Reply{}, fmt.Errorf("a log has no offset %d", offset)
 	}
 	lock := s.logs.lockOf(name)
 	lock.Lock()
 	defer lock.Unlock()
+	if s.staysShort(name, offset+int64(len(data))) {
+		return s.appendToShortLog(name, int(offset), data)
+	}
+	if err := s.fileShortLog(name); err != nil {
+		return blob.Reply{}, err
+	}
+	return s.appendToLogFile(name, offset, data)
+}
+
+func (s *Store) appendToShortLog(name string, offset int, data []byte) (blob.Reply, error) {
+	text := s.ShortLiveLog(name)
+	if offset > len(text) {
+		return blob.Reply{Lost: true}, nil
+	}
+	if offset+len(data) <= len(text) {
+		return blob.Reply{}, nil
+	}
+	return blob.Reply{}, s.putShortLog(name, slices.Concat(text, data[len(text)-offset:]))
+}
+
+func (s *Store) appendToLogFile(name string, offset int64, data []byte) (_ blob.Reply, err error) {
 	file, err := s.createLogFile(name, 0)
 	if err != nil {
 		return blob.Reply{}, err
@@ -120,6 +157,9 @@ func (s *Store) readLiveLog(name string, from int64) (text []byte, end int64, er
 	defer lock.RUnlock()
 	file, err := os.Open(filepath.Join(s.dir, logsDir, fileOfLog(name)))
 	if err != nil {
+		if short := s.ShortLiveLog(fileOfLog(name)); short != nil {
+			return slices.Clone(after(short, from)), max(from, int64(len(short))), nil
+		}
 		return nil, from, err
 	}
 	defer func() { _ = file.Close() }() // It is only read.
@@ -135,6 +175,8 @@ func (s *Store) readLiveLog(name string, from int64) (text []byte, end int64, er
 	}
 	return slices.Concat(head, subprocess.Gap(tailStart-headEnd), tail), end, nil
 }
+
+func after(text []byte, offset int64) []byte { return text[max(0, min(offset, int64(len(text)))):] }
 
 // LogCursor is how much of some logs a reader has had. For a live log's file it has an offset, and for a name that is finished with, 1.
 type LogCursor map[string]int64
@@ -152,9 +194,10 @@ func (s *Store) ReadLogs(names []string, cursor LogCursor) (text []byte) {
 		cursor[name] = 1
 		log, err := s.readLog(name)
 		if err != nil {
-			log = whyUnread(name, err)
+			text = append(text, whyUnread(name, err)...)
+			continue
 		}
-		text = append(text, log...)
+		text = append(text, after(log, cursor[replacedLiveLog(name)])...)
 	}
 	return text
 }

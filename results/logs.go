@@ -25,7 +25,8 @@ type logFiles struct {
 	open map[uint64]*logFile
 	// live keeps a reader of a live log from seeing half of a write.
 	// Each log has one of these by its name, so that a slow write holds up few others.
-	live [64]sync.RWMutex
+	live  [64]sync.RWMutex
+	short shortLogs
 }
 
 func (l *logFiles) lockOf(name string) *sync.RWMutex {
@@ -76,8 +77,9 @@ func (s *Store) createLogFile(name string, flag int) (*os.File, error) {
 	return os.OpenFile(path, flag, 0o600)
 }
 
-// CloseLog closes the file to which a run's small logs are added. A later WriteLog opens another.
+// CloseLog closes the file to which a run's small logs are added, and gives its short live logs files of their own. A later WriteLog opens another.
 func (s *Store) CloseLog(run uint64) {
+	s.fileShortLogs(fmt.Sprintf("%d/", run))
 	s.logs.close(func(open uint64) bool { return open == run })
 }
 

@@ -48,6 +48,8 @@ type Store struct {
 	db   *bolt.DB
 	lock *filelock.Lock
 	logs logFiles
+	// writable is set once Open has found the folder fit for writing.
+	writable bool
 	// writing is held by each write, and by the part of Check that must see none.
 	writing sync.Mutex
 	// summaries is used only within a write.
@@ -102,6 +104,8 @@ func (s *Store) prepareForWriting(found int) error {
 			return err
 		}
 	}
+	s.emptyShortLogs()
+	s.writable = true
 	return s.sweepSources()
 }
 
@@ -156,6 +160,7 @@ func open(ctx context.Context, dir string, mode filelock.Mode, waiting func()) (
 	if err != nil {
 		return nil, 0, errors.Join(err, s.Close())
 	}
+	s.loadShortLogs()
 	return s, found, nil
 }
 
@@ -201,6 +206,9 @@ func (s *Store) openDatabase(readOnly bool) error {
 func (s *Store) Close() error {
 	defer s.lock.Release()
 	s.logs.close(func(uint64) bool { return true })
+	if s.writable {
+		s.emptyShortLogs()
+	}
 	if s.db == nil {
 		return nil
 	}

@@ -137,7 +137,7 @@ func (s *state) report(worker protocol.WorkerID, report protocol.Report, logName
 	}
 	t.logEnded = true
 	if logName != "" {
-		t.Logs = append(t.Logs, logName)
+		t.Logs, s.batch.Logs = append(t.Logs, logName), append(s.batch.Logs, logName)
 	}
 	if report.GPUUnhealthy {
 		s.requeue(t)

@@ -223,30 +223,32 @@ func (s *Scheduler) writeLog(g *grant, chunk protocol.Chunk) (blob.Reply, error)
 // The log is on disk by then, so no committed result names a log that is still to be written.
 func (s *Scheduler) storeLog(worker protocol.WorkerID, report *protocol.Report) string {
 	g := s.state.grants.find(worker, report.Lease)
-	switch {
-	case g == nil:
-		return ""
-	case len(report.Log) == 0 && report.LogUploaded:
-		return g.liveLog()
-	case len(report.Log) == 0:
+	if g == nil || len(report.Log) == 0 && !report.LogUploaded {
 		return ""
 	}
-	g.storeLog.Do(func() {
-		if report.LogUploaded {
-			if _, err := s.store.AppendLiveLog(g.liveLog(), 0, report.Log); err == nil {
-				g.logName = g.liveLog()
-				return
-			}
-		}
-		name, err := s.store.WriteLog(g.run, protocol.InlineLog(report.Log))
-		if err != nil {
-			s.log.Error().Err(err).Str("task", g.lease.Task).Msg("a log is lost, and its result is kept without it")
-			name = results.LostLog
-		}
-		g.logName = name
-	})
+	g.storeLog.Do(func() { g.logName = s.writeWholeLog(g, report) })
 	if s.state.grants.find(worker, report.Lease) == nil {
 		s.store.CloseLog(g.run) // The run may have ended meanwhile, and then nothing else would close its file.
 	}
 	return g.logName
+}
+
+// writeWholeLog adds a small log to its run's shared file. A large one has come in chunks, and stays where it is.
+func (s *Scheduler) writeWholeLog(g *grant, report *protocol.Report) (name string) {
+	log := report.Log
+	if len(log) == 0 {
+		log = s.store.ShortLiveLog(g.liveLog())
+	}
+	if len(log) == 0 {
+		return g.liveLog()
+	}
+	name, err := s.store.WriteLog(g.run, protocol.InlineLog(log))
+	if err != nil {
+		s.log.Error().Err(err).Str("task", g.lease.Task).Msg("a log is lost, and its result is kept without it")
+		return results.LostLog
+	}
+	if report.LogUploaded {
+		return results.InPlaceOf(name, g.liveLog())
+	}
+	return name
 }
