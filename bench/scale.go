@@ -18,6 +18,7 @@ import (
 	"github.com/gpumatrix/gpumatrix/internal/wait"
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/protocol"
+	"github.com/gpumatrix/gpumatrix/results/table"
 	"github.com/gpumatrix/gpumatrix/server/auth"
 )
 
@@ -31,6 +32,8 @@ type load struct {
 	workers, cells int
 	// interval is the time from one report to the next, over the whole fleet. With 0 they come at once.
 	interval time.Duration
+	// cancelled is whether the run is cancelled as soon as each slot has had a test.
+	cancelled bool
 
 	took, cpu timings
 	// These are the server's peaks, in bytes. Its mapped files are the database and its own binary.
@@ -49,8 +52,9 @@ func (b *bench) scale() error {
 	workers, cells := size(b, 200, 4), size(b, 10_000, 40)
 	small, large := &load{bench: b, workers: workers, cells: cells}, &load{bench: b, workers: workers, cells: 10 * cells}
 	paced := &load{bench: b, workers: workers, cells: cells, interval: time.Second / rate}
+	cancelled := &load{bench: b, workers: workers, cells: large.cells, interval: size(b, paced.interval, 100*time.Millisecond), cancelled: true}
 	// The small run is short, so it goes before, between and after.
-	if err := b.inTurns(b.rounds, small.run, large.run, small.run, paced.run, small.run); err != nil {
+	if err := b.inTurns(b.rounds, small.run, large.run, small.run, paced.run, small.run, cancelled.run); err != nil {
 		return err
 	}
 	ratio, beside := float64(large.took.median())/float64(small.took.median()), number(small.cells)+" cells: "
@@ -60,6 +64,7 @@ func (b *bench) scale() error {
 	})
 	b.add(line{"The server's CPU time", large.cpu.String(), beside + small.cpu.String(), "", "≤ 20 s", met(large.cpu.median() <= 20*time.Second)})
 	b.add(line{"The server's peak RSS", large.memory(), beside + small.memory(), "", "≤ 200 MB", met(large.resident <= 200e6)})
+	b.add(line{work: "The same, if the run is cancelled near its start", ours: cancelled.memory(), target: "≤ 200 MB", result: met(cancelled.resident <= 200e6)})
 	// A server that falls behind slows the requests, and so would be timed at an easier pace.
 	p99, reached := paced.dispatch.quantile(0.99), float64(paced.cells-1)/paced.last.Sub(paced.first).Seconds()
 	b.add(line{
@@ -108,8 +113,11 @@ func (l *load) run(dir string) error {
 		if err := withWorkers(l.ctx, workers, func(ctx context.Context) error {
 			client := *l.bench
 			client.ctx, client.profile = ctx, ""
+			if l.cancelled {
+				return l.watching(s, func() error { return l.runAndCancel(&client, dir) })
+			}
 			return l.watching(s, func() error { return client.expect(want, dir, &l.took, "run", "--project", "load") })
-		}); err != nil {
+		}); err != nil || l.cancelled {
 			return err
 		}
 		if l.tests != l.cells {
@@ -120,6 +128,34 @@ func (l *load) run(dir string) error {
 		}
 		return l.expect(want, dir, new(timings), "table", "load")
 	})
+}
+
+func (l *load) runAndCancel(client *bench, dir string) error {
+	ctx, stop := context.WithCancel(client.ctx)
+	defer stop()
+	cancelErr := make(chan error)
+	go func() {
+		for l.testsSoFar() <= protocol.TasksPerGPU*l.workers && ctx.Err() == nil {
+			wait.Sleep(ctx, 10*time.Millisecond)
+		}
+		_, err := client.gpumatrix(dir, new(timings), "cancel", "1")
+		cancelErr <- err
+	}()
+	ended, err := client.runJSON(dir, &l.took, "run", "--project", "load")
+	stop()
+	if err := errors.Join(err, <-cancelErr); err != nil {
+		return err
+	}
+	if got := table.Count(ended.Cells); got[matrix.Cancelled] < l.cells/2 || got[matrix.Cancelled]+got[matrix.Pass] != l.cells {
+		return fmt.Errorf("cancelling %d cells gave %v", l.cells, got)
+	}
+	return nil
+}
+
+func (l *load) testsSoFar() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.tests
 }
 
 func (l *load) do(ctx context.Context, task *protocol.Task) protocol.TaskResult {

@@ -19,7 +19,9 @@ type Batch struct {
 	Starts  []StartChange
 	Started []OpenRun
 	// Narrowed is the runs that have had cells taken out of their plans.
-	Narrowed     []OpenRun
+	Narrowed []OpenRun
+	// Cancelled is the runs that were cancelled, which may end only in a later batch.
+	Cancelled    []Run
 	Tasks        []TaskState
 	Locks        []matrix.Lock
 	ReuseChanges []ReuseChange
@@ -40,7 +42,7 @@ type TaskState struct {
 
 // Empty reports whether there is nothing to commit.
 func (b *Batch) Empty() bool {
-	runs := len(b.Started) + len(b.Narrowed) + len(b.Ended)
+	runs := len(b.Started) + len(b.Narrowed) + len(b.Cancelled) + len(b.Ended)
 	workers := len(b.Archs) + len(b.Hosts) + len(b.GoneWorkers) + len(b.Starts)
 	return runs+workers+len(b.Tasks)+len(b.Locks)+len(b.ReuseChanges)+len(b.Completed) == 0
 }
@@ -54,6 +56,7 @@ func (s *Store) Commit(batch *Batch) error {
 		each(&c, batch.Starts, func(change StartChange) error { return s.changeStart(tx, change) })
 		each(&c, batch.Started, c.start)
 		each(&c, batch.Narrowed, c.putPlan)
+		each(&c, batch.Cancelled, c.putRun)
 		each(&c, batch.Tasks, c.putTask)
 		each(&c, batch.Locks, c.putLock)
 		each(&c, batch.ReuseChanges, c.putReuseEntry)
@@ -124,8 +127,10 @@ func (c *commit) putPlan(open OpenRun) error {
 	if err := c.tx.Bucket(plansBucket).Put(key, plan); err != nil {
 		return err
 	}
-	return put(c.tx.Bucket(runsBucket), key, open.Run)
+	return c.putRun(open.Run)
 }
+
+func (c *commit) putRun(run Run) error { return put(c.tx.Bucket(runsBucket), number(run.ID), run) }
 
 func (c *commit) putTask(task TaskState) error {
 	bucket := c.tx.Bucket(tasksBucket).Bucket(number(task.Run))
@@ -190,5 +195,5 @@ func (c *commit) end(open OpenRun) error {
 	if err := c.tx.Bucket(tasksBucket).DeleteBucket(key); err != nil {
 		return err
 	}
-	return put(c.tx.Bucket(runsBucket), key, run)
+	return c.putRun(run)
 }

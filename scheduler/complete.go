@@ -90,31 +90,3 @@ func (s *state) endRun(r *run) {
 	delete(s.runs, r.Run.ID)
 	s.event(Event{Run: r.Run.ID, What: "ended: " + table.Tally(r.counts)})
 }
-
-func (s *state) cancel(id uint64, reason string) {
-	r := s.runs[id]
-	if r == nil {
-		return
-	}
-	s.grants.expireCancelled(s.clock())
-	for _, t := range s.leased {
-		if t.run == r {
-			s.grants.keepForLog(t.Assignee, s.clock().Add(s.config.Lease))
-			t.accepted = true // The news that it has started may be on its way.
-			t.endLog(results.AttemptCancelled)
-			s.remove(t)
-		}
-	}
-	for key, q := range s.queues {
-		for key.run == r && q.size > 0 {
-			s.remove(q.first())
-		}
-	}
-	r.Run.Cancelled = true
-	if r.expansion != nil {
-		s.endWithoutCells(r, reason)
-	}
-	for _, e := range r.environments {
-		s.completeAll(r, e, matrix.Outcome{Verdict: matrix.Cancelled, Detail: reason}, nil)
-	}
-}

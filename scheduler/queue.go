@@ -71,6 +71,16 @@ func (t *task) next() *task {
 	return next
 }
 
+// dropBehind takes the cells that stand behind a task out of the queue, and makes no task for them.
+func (q *queue) dropBehind(t *task) {
+	if len(t.behind) == 0 {
+		return
+	}
+	q.size -= len(t.behind)
+	t.environment().waiting[t.need] -= len(t.behind)
+	t.behind = nil
+}
+
 func (s *state) dequeue(t *task) {
 	if t.place == nil {
 		return

@@ -20,6 +20,8 @@ type run struct {
 	// expansion is set while releases are being listed.
 	expansion    *expansion
 	environments []*environment
+	// cancellation is set once the run has been cancelled.
+	cancellation *cancellation
 	// pending counts the cells that have no result yet.
 	pending int
 	// unresolved counts the environments that a pairwise cover waits for.

@@ -140,7 +140,7 @@ func (s *Scheduler) resumeRun(open results.OpenRun) error {
 	case local: // No one is left to read its results.
 		s.state.cancel(open.Run.ID, "the process that ran it was killed")
 	case open.Run.Cancelled:
-		s.state.cancel(open.Run.ID, "the run was under way when its backup was made")
+		s.state.cancel(open.Run.ID, whyCancelled(completed))
 	}
 	return nil
 }
@@ -194,14 +194,8 @@ func (s *Scheduler) Run(ctx context.Context) error {
 }
 
 func (s *Scheduler) commit() error {
-	if batch := s.state.takeBatch(); !batch.Empty() {
-		if err := s.store.Commit(batch); err != nil {
-			return err
-		}
-		s.changed.Raise()
-		if len(batch.Ended) > 0 {
-			s.ended.Raise()
-		}
+	if err := s.storeBatches(); err != nil {
+		return err
 	}
 	for _, do := range s.afterCommit {
 		do()
@@ -211,6 +205,25 @@ func (s *Scheduler) commit() error {
 	}
 	s.afterCommit, s.patient, s.state.events = nil, 0, nil
 	return nil
+}
+
+func (s *Scheduler) storeBatches() error {
+	for {
+		batch := s.state.takeBatch()
+		if batch.Empty() {
+			return nil
+		}
+		if err := s.store.Commit(batch); err != nil {
+			return err
+		}
+		s.changed.Raise()
+		if len(batch.Ended) > 0 {
+			s.ended.Raise()
+		}
+		if !isFull(batch) {
+			return nil
+		}
+	}
 }
 
 func (s *Scheduler) logEvent(event Event) {

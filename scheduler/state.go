@@ -56,8 +56,16 @@ func newState(config Config, clock func() time.Time, readCache func(string) *res
 	}
 }
 
-// takeBatch returns what has changed since the last call.
+// maxCompleted is how many results fill a batch. Each takes some kilobytes until it is committed.
+const maxCompleted = 2048
+
+func isFull(batch *results.Batch) bool { return len(batch.Completed) >= maxCompleted }
+
+// takeBatch returns what has changed since the last call. If the batch is full, another may be ready.
 func (s *state) takeBatch() *results.Batch {
+	for _, r := range s.runs {
+		s.cancelCells(r)
+	}
 	s.finishUnschedulable()
 	batch := s.batch
 	s.batch = &results.Batch{}

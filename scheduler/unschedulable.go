@@ -21,7 +21,7 @@ func (s *state) finishUnschedulable() {
 		if s.awaitsPool(key) {
 			continue
 		}
-		for q.size > 0 && s.uptime-max(q.servedAt, q.first().queuedAt) >= s.config.WorkerWait {
+		for q.size > 0 && !isFull(s.batch) && s.uptime-max(q.servedAt, q.first().queuedAt) >= s.config.WorkerWait {
 			t := q.first()
 			s.finish(t, taskOutput{Outcome: s.unschedulableOutcome(t)})
 		}
