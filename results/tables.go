@@ -2,7 +2,9 @@ package results
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
+	"strconv"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -58,19 +60,10 @@ func noteMatrix(tx *bolt.Tx, bucket *bolt.Bucket, run Run) error {
 	// The cells' axes would take most of the time and memory.
 	plan, err := decode[struct {
 		Matrix map[string]bool `json:"matrix"`
-		Cells  []struct {
-			ID           string `json:"id"`
-			AllowFailure bool   `json:"allow_failure"`
-		} `json:"cells"`
+		Cells  []matrixCell    `json:"cells"`
 	}](data)
 	if err != nil {
 		return err
-	}
-	if plan.Matrix == nil {
-		plan.Matrix = make(map[string]bool, len(plan.Cells))
-		for _, cell := range plan.Cells {
-			plan.Matrix[cell.ID] = cell.AllowFailure
-		}
 	}
 	if err := forgetMatrix(bucket); err != nil {
 		return err
@@ -79,7 +72,28 @@ func noteMatrix(tx *bolt.Tx, bucket *bolt.Bucket, run Run) error {
 	if err != nil {
 		return err
 	}
-	return put(planned, matrixKey, plan.Matrix)
+	if plan.Matrix != nil {
+		return put(planned, matrixKey, plan.Matrix)
+	}
+	return planned.Put(matrixKey, encodeMatrix(plan.Cells))
+}
+
+type matrixCell struct {
+	// ID stays quoted.
+	ID           json.RawMessage `json:"id"`
+	AllowFailure bool            `json:"allow_failure"`
+}
+
+// encodeMatrix gives what Plan.Matrix would. Making and sorting that map would hold up the first result of a large run.
+func encodeMatrix(cells []matrixCell) []byte {
+	data := []byte{'{'}
+	for i, cell := range cells {
+		if i > 0 {
+			data = append(data, ',')
+		}
+		data = strconv.AppendBool(append(append(data, cell.ID...), ':'), cell.AllowFailure)
+	}
+	return append(data, '}')
 }
 
 func forgetMatrix(bucket *bolt.Bucket) error {

@@ -220,7 +220,9 @@ func (s *Scheduler) storeBatches() error {
 		if len(batch.Ended) > 0 {
 			s.ended.Raise()
 		}
-		if !isFull(batch) {
+		full := isFull(batch)
+		s.state.reuse(batch)
+		if !full {
 			return nil
 		}
 	}

@@ -72,6 +72,14 @@ func (s *state) takeBatch() *results.Batch {
 	return batch
 }
 
+// reuse takes back the memory of a batch that has been committed, before the next one has any results.
+func (s *state) reuse(batch *results.Batch) {
+	if cap(batch.Completed) < maxCompleted/4 {
+		clear(batch.Completed)
+		s.batch.Completed = batch.Completed[:0]
+	}
+}
+
 // advance lets time pass.
 func (s *state) advance(elapsed time.Duration) {
 	s.uptime += elapsed
