@@ -46,6 +46,7 @@ func TestALiveLogKeepsWhatItsWorkerDoesHoweverItIsSent(t *testing.T) {
 				t.Fatalf("after %d bytes, the stored log is not the worker's", stored)
 			}
 		}
+		store.CloseLog(run)
 		info, err := os.Stat(filepath.Join(store.dir, logsDir, name))
 		if err != nil || info.Size() > liveLogHeaderBytes+subprocess.HeadBytes+subprocess.TailBytes {
 			t.Errorf("the file is %v, %v", info, err)
@@ -77,6 +78,7 @@ func TestAReaderOfLogsGetsEachByteOnce(t *testing.T) {
 func TestALiveLogThatLostItsEndIsAskedForAgain(t *testing.T) {
 	store, name := storeForLogs(t), LiveLogName(1, "key")
 	mustAppend(t, store, name, 0, []byte("before a power cut"))
+	store.CloseLog(1)
 	testbed.Must(t, os.Truncate(filepath.Join(store.dir, logsDir, name), liveLogHeaderBytes+6))
 	if reply, err := store.AppendLiveLog(name, 18, []byte(", after")); err != nil || !reply.Lost {
 		t.Errorf("a chunk that leaves a gap gave %+v, %v", reply, err)

@@ -61,6 +61,18 @@ func TestAReportCompletesALiveLog(t *testing.T) {
 	testbed.Contains(t, s.storedLog(), "pass\nfirst, second")
 }
 
+func TestAShortLiveLogNeedsNoFileOfItsOwn(t *testing.T) {
+	for _, repeated := range []string{"", "first, second"} {
+		s, lease := leaseTest(t)
+		request[blob.Reply](s, "w", protocol.VerbLog, protocol.Chunk{Key: lease, Data: []byte("first, ")})
+		s.reportPass("w", protocol.Report{Lease: lease, Log: []byte(repeated), LogUploaded: true})
+		testbed.Contains(t, s.storedLog(), "pass\nfirst, ")
+		if files, _ := filepath.Glob(s.store.Dir() + "/logs/1/*.live.log"); len(files) > 0 {
+			t.Errorf("got the files %q", files)
+		}
+	}
+}
+
 func TestARequestAheadIsAnsweredOnlyOnceItsReportIsStored(t *testing.T) {
 	s, lease := leaseTest(t)
 	done := &protocol.Report{Lease: lease, Result: protocol.TaskResult{Outcome: matrix.Outcome{Verdict: matrix.Pass}}}
