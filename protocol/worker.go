@@ -8,7 +8,7 @@ import (
 )
 
 // Version changes whenever one side would misread the other's messages.
-const Version = 6
+const Version = 7
 
 // TasksPerGPU is how many slots a GPU has, and how many leased tasks it may be a part of. One is set up while another runs.
 const TasksPerGPU = 2

@@ -103,9 +103,9 @@ func (s *Store) ReadFileChunk(file matrix.File, offset int64) (blob.Reply, error
 	return reply, errors.Join(err, content.Close())
 }
 
-// WriteFileChunk answers a request of a file's upload. The key tells the upload from any other
+// WriteFileChunk answers a request of a file's upload. The chunk's key tells the upload from any other
 // of the same content, and the calls for one key must not overlap. An error discards what has arrived.
-func (s *Store) WriteFileChunk(file matrix.File, key string, offset int64, data []byte) (blob.Reply, error) {
+func (s *Store) WriteFileChunk(file matrix.File, chunk blob.Request[string]) (blob.Reply, error) {
 	if err := file.Check(); err != nil {
 		return blob.Reply{}, err
 	}
@@ -115,16 +115,16 @@ func (s *Store) WriteFileChunk(file matrix.File, key string, offset int64, data 
 	if err := os.MkdirAll(s.runFilesDir(file.Run), 0o700); err != nil {
 		return blob.Reply{}, err
 	}
-	partPath := s.filePath(file) + "-" + key + partSuffix
-	reply, err := s.writePart(file, partPath, offset, data)
+	partPath := s.filePath(file) + "-" + chunk.Key + partSuffix
+	reply, err := s.writePart(file, partPath, chunk)
 	if err != nil {
 		_ = os.Remove(partPath) // Pruning removes it otherwise.
 	}
 	return reply, err
 }
 
-func (s *Store) writePart(file matrix.File, partPath string, offset int64, data []byte) (reply blob.Reply, err error) {
-	if err := s.makeRoom(file.Size - min(max(offset, 0), file.Size)); err != nil {
+func (s *Store) writePart(file matrix.File, partPath string, chunk blob.Request[string]) (reply blob.Reply, err error) {
+	if err := s.makeRoom(file.Size - min(max(chunk.Offset, 0), file.Size)); err != nil {
 		return reply, err
 	}
 	part, err := os.OpenFile(partPath, os.O_RDWR|os.O_CREATE, 0o600)
@@ -132,8 +132,8 @@ func (s *Store) writePart(file matrix.File, partPath string, offset int64, data 
 		return reply, err
 	}
 	defer func() { err = errors.Join(err, part.Close()) }()
-	reply, err = blob.WriteChunk(part, offset, data, file.Size)
-	if err != nil || reply.Lost || offset+int64(len(data)) < file.Size {
+	reply, err = blob.WriteChunk(part, chunk, file.Size)
+	if err != nil || reply.Lost || chunk.Unconfirmed > 0 || chunk.Offset+int64(len(chunk.Data)) < file.Size {
 		return reply, err
 	}
 	err = file.Verify(io.Discard, func(w io.Writer) error {

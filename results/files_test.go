@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gpumatrix/gpumatrix/internal/blob"
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/test/testbed"
 )
@@ -25,7 +26,7 @@ func storeWithFiles(t *testing.T, ages ...time.Duration) (*Store, []matrix.File)
 		content := strings.Repeat("x", 100)
 		file := matrix.File{Path: "a.whl", Mode: 0o644, Run: open.Run.ID}
 		file.SHA256, file.Size, _ = matrix.HashContent(strings.NewReader(content))
-		_, err := store.WriteFileChunk(file, "key", 0, []byte(content))
+		_, err := store.WriteFileChunk(file, blob.Request[string]{Key: "key", Data: []byte(content)})
 		testbed.Must(t, err)
 		files = append(files, file)
 		if age > 0 {
@@ -87,7 +88,7 @@ func TestPruningRemovesAbandonedUploadsAndNothingOfTheUsers(t *testing.T) {
 	store, files := storeWithFiles(t, 9*time.Hour, time.Hour, 0)
 	for _, file := range files[1:] {
 		file.SHA256 = strings.Repeat("0", 64)
-		_, err := store.WriteFileChunk(file, "key", 0, []byte("the start"))
+		_, err := store.WriteFileChunk(file, blob.Request[string]{Key: "key", Data: []byte("the start")})
 		testbed.Must(t, err)
 	}
 	own := filepath.Join(store.Dir(), "files/1/notes.txt")
@@ -103,7 +104,7 @@ func TestPruningRemovesAbandonedUploadsAndNothingOfTheUsers(t *testing.T) {
 func TestAFullDiskCostsOldFilesOnlyIfThatMakesRoom(t *testing.T) {
 	store, files := storeWithFiles(t, 9*time.Hour, 8*time.Hour, 7*time.Hour, 0)
 	huge := matrix.File{Path: "huge", SHA256: strings.Repeat("0", 64), Size: 1 << 60, Run: 4}
-	if _, err := store.WriteFileChunk(huge, "key", 0, []byte("x")); err == nil || !strings.Contains(err.Error(), "no space left") {
+	if _, err := store.WriteFileChunk(huge, blob.Request[string]{Key: "key", Data: []byte("x")}); err == nil || !strings.Contains(err.Error(), "no space left") {
 		t.Errorf("a file that cannot fit gave %v", err)
 	}
 	assertRunsWithFiles(t, store, files, 1, 2, 3, 4)

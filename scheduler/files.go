@@ -55,7 +55,7 @@ func (s *Scheduler) writeFile(g *grant, chunk protocol.FileChunk) (blob.Reply, e
 	if err := g.uploads.admit(file); err != nil {
 		return blob.Reply{}, err
 	}
-	return s.store.WriteFileChunk(file, g.uploadKey(), chunk.Offset, chunk.Data)
+	return s.store.WriteFileChunk(file, blob.Request[string]{Key: g.uploadKey(), Offset: chunk.Offset, Unconfirmed: chunk.Unconfirmed, Data: chunk.Data})
 }
 
 // checkFiles gives the files of a report their run. It turns the report into an error unless

@@ -49,11 +49,25 @@ func TestAnUploadIsStoredOnlyUnderItsTrueHash(t *testing.T) {
 	}
 }
 
+func TestAnUploadIsCheckedOnlyOnceNoChunkIsUnderWay(t *testing.T) {
+	s, lease := leaseTest(t)
+	file := fileOf(t, "report.xml", "first, second")
+	early := fileChunk(lease, file, 7, "second")
+	early.Unconfirmed = 7
+	for _, chunk := range []protocol.FileChunk{early, fileChunk(lease, file, 0, "first, "), fileChunk(lease, file, file.Size, "")} {
+		request[blob.Reply](s, "w", protocol.VerbPutFile, chunk)
+	}
+	file.Run = 1
+	if !s.store.HasFile(file) {
+		t.Error("the file was not stored")
+	}
+}
+
 func TestATaskCanNameNoFileOfAnotherRun(t *testing.T) {
 	s, lease := leaseTest(t)
 	foreign := fileOf(t, "dist/a.whl", "wheel")
 	foreign.Run = 7
-	_, err := s.store.WriteFileChunk(foreign, "key", 0, []byte("wheel"))
+	_, err := s.store.WriteFileChunk(foreign, blob.Request[string]{Key: "key", Data: []byte("wheel")})
 	testbed.Must(t, err)
 	s.assertRefused("w", protocol.VerbGetFile, fileChunk(lease, foreign, 0, ""))
 

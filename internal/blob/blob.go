@@ -2,7 +2,7 @@
 //
 // A blob travels in chunks, and each request names its offset. A request is therefore safe
 // to repeat, and a transfer goes on where it stopped after an outage. The client makes every
-// request, for uploads and downloads alike, and the serving side keeps nothing but a file.
+// request, for uploads and downloads alike, and keeps several under way. The serving side keeps nothing but a file.
 //
 // The package does not know what a blob holds, or who may have it. Each request carries a
 // key of the caller's type, by which the serving side authorizes it and finds the file.
@@ -14,7 +14,7 @@ import (
 	"github.com/gpumatrix/gpumatrix/internal/bus"
 )
 
-// ChunkSize is how much travels at once. With its request, it fits NATS's default limit of 1 MiB.
+// ChunkSize is how much travels in one message. With its request, it fits NATS's default limit of 1 MiB.
 const ChunkSize = 512 << 10
 
 // ErrLost means that the serving side no longer has the blob, or the part of it that was
@@ -23,9 +23,11 @@ var ErrLost = fmt.Errorf("%w (it was restarted during a transfer)", bus.ErrNoRep
 
 // Request asks for the chunk at an offset or, in an upload, carries it.
 type Request[K any] struct {
-	Key    K      `json:"key"`
-	Offset int64  `json:"offset,omitempty"`
-	Data   []byte `json:"-"`
+	Key    K     `json:"key"`
+	Offset int64 `json:"offset,omitempty"`
+	// Unconfirmed is how many of the bytes before Offset are still under way, and so may arrive later than these.
+	Unconfirmed int64  `json:"unconfirmed,omitempty"`
+	Data        []byte `json:"-"`
 }
 
 // Attachment has package bus send Data as it is.

@@ -28,6 +28,7 @@ const testLimit = 4 * ChunkSize
 
 // fixture serves a spool over an embedded NATS server.
 type fixture struct {
+	server *bus.Server
 	spool  *Spool
 	client *bus.Conn
 
@@ -38,7 +39,7 @@ type fixture struct {
 	loseReply func(n int) bool
 }
 
-func setup(t *testing.T) *fixture {
+func setup(t testing.TB) *fixture {
 	server, err := bus.StartServer(nil, zerolog.Nop())
 	testbed.Must(t, err)
 	t.Cleanup(server.Close)
@@ -48,7 +49,7 @@ func setup(t *testing.T) *fixture {
 		t.Cleanup(conn.Close)
 		return conn
 	}
-	f := &fixture{spool: NewSpool(t.TempDir(), testLimit), client: connect()}
+	f := &fixture{server: server, spool: NewSpool(t.TempDir(), testLimit), client: connect()}
 	_, err = connect().Subscribe(bus.RoleAdmin, f.serve)
 	testbed.Must(t, err)
 	return f
@@ -96,9 +97,10 @@ func (f *fixture) remote(verb bus.Verb) Remote[string] {
 	return Remote[string]{Conn: f.client, Subject: bus.AdminSubject(bus.Owner, verb), Key: "key", RetryFor: Forever}
 }
 
-func (f *fixture) assertDownload(t *testing.T, want []byte) {
+func (f *fixture) assertDownload(t testing.TB, want []byte) {
 	t.Helper()
 	var got bytes.Buffer
+	got.Grow(len(want))
 	testbed.Must(t, f.remote("download").Download(t.Context(), &got))
 	if !bytes.Equal(got.Bytes(), want) {
 		t.Errorf("got %d bytes that differ from the %d that were sent", got.Len(), len(want))
@@ -123,16 +125,64 @@ func TestRoundTrip(t *testing.T) {
 
 func TestTransferResumesAtTheChunkWhoseReplyWasLost(t *testing.T) {
 	f := setup(t)
-	data := randomBytes(2*ChunkSize + 1)
-	loseTwo := func(n int) bool { return n == 1 || n == 4 }
+	data := randomBytes(ChunkSize + 1)
+	loseTwo := func(n int) bool { return n == 1 || n == 3 }
 
 	f.afterRequest(loseTwo)
 	testbed.Must(t, f.remote("upload").Upload(t.Context(), bytes.NewReader(data)))
-	f.assertOffsets(t, 0, 0, ChunkSize, 2*ChunkSize, 2*ChunkSize)
+	f.assertOffsets(t, 0, 0, ChunkSize, ChunkSize)
 
 	f.afterRequest(loseTwo)
 	f.assertDownload(t, data)
-	f.assertOffsets(t, 0, 0, ChunkSize, 2*ChunkSize, 2*ChunkSize)
+	f.assertOffsets(t, 0, 0, ChunkSize, ChunkSize)
+}
+
+func TestChunksMayBeLostAndOvertakeEachOther(t *testing.T) {
+	f := setup(t)
+	data := randomBytes(3*maxWindow*ChunkSize + 1)
+	f.spool.maxUpload = int64(len(data))
+	// Each interruption has all that are under way sent again, in no set order.
+	loseSome := func(n int) bool { return n%15 == 0 && n < 50 }
+	f.afterRequest(loseSome)
+	testbed.Must(t, f.remote("upload").Upload(t.Context(), bytes.NewReader(data)))
+	f.afterRequest(loseSome)
+	f.assertDownload(t, data)
+}
+
+func TestAWindowWidensOnlyWhileRepliesAreQuick(t *testing.T) {
+	w := Remote[string]{}.openWindow(t.Context())
+	defer w.close()
+	sizeAfter := func(replies int, took time.Duration) int {
+		for range replies {
+			w.underWay = append(w.underWay, make(chan answer, 1))
+			w.underWay[0] <- answer{took: took}
+			testbed.Must(t, w.receiveUntil(w.isEmpty))
+		}
+		return w.size
+	}
+	got := []int{sizeAfter(2, slowReply), sizeAfter(2, 0), sizeAfter(2*maxWindow, 0), sizeAfter(1, slowReply), sizeAfter(maxWindow, slowReply)}
+	if want := []int{1, 3, maxWindow, maxWindow / 2, 1}; !slices.Equal(got, want) {
+		t.Errorf("the window had the sizes %v, want %v", got, want)
+	}
+}
+
+func TestAChunkMayLeaveAGapOnlyForThoseUnderWay(t *testing.T) {
+	file, err := os.Create(t.TempDir() + "/blob")
+	testbed.Must(t, err)
+	defer func() { _ = file.Close() }()
+	for _, unconfirmed := range []int64{-1, 1, 3, math.MaxInt64} {
+		reply, err := WriteChunk(file, Request[string]{Offset: 2, Unconfirmed: unconfirmed, Data: []byte("x")}, testLimit)
+		if err == nil && !reply.Lost {
+			t.Errorf("a chunk at 2 was accepted with %d bytes under way", unconfirmed)
+		}
+	}
+	for _, chunk := range []Request[string]{{Offset: 2, Unconfirmed: 2, Data: []byte("c")}, {Data: []byte("ab")}} {
+		_, err := WriteChunk(file, chunk, testLimit)
+		testbed.Must(t, err)
+	}
+	if content := testbed.Read(t, file.Name()); content != "abc" {
+		t.Errorf("the file holds %q", content)
+	}
 }
 
 func TestTransferGivesUpWithoutRetryForOrWithItsContext(t *testing.T) {
@@ -195,7 +245,7 @@ func TestChunksOutsideTheFileAreRefused(t *testing.T) {
 	testbed.Must(t, err)
 	defer func() { _ = file.Close() }()
 	for _, offset := range []int64{math.MinInt64, -1, 1, testLimit, math.MaxInt64} {
-		if reply, err := WriteChunk(file, offset, []byte("x"), testLimit); err == nil && !reply.Lost {
+		if reply, err := WriteChunk(file, Request[string]{Offset: offset, Data: []byte("x")}, testLimit); err == nil && !reply.Lost {
 			t.Errorf("a write at %d was accepted", offset)
 		}
 		if _, err := ReadChunk(file, offset); err == nil {

@@ -32,46 +32,67 @@ type Remote[K any] struct {
 
 // Download writes each byte of the blob once, in order.
 func (r Remote[K]) Download(ctx context.Context, to io.Writer) error {
-	var offset int64
-	for {
-		reply, err := r.request(ctx, offset, nil)
+	w := r.openWindow(ctx)
+	defer w.close()
+	var written, asked int64
+	size := int64(1) // The first reply tells it.
+	for written < size {
+		for ; asked < size && w.hasRoom(); asked += ChunkSize {
+			w.send(Request[K]{Key: r.Key, Offset: asked})
+		}
+		reply, err := w.receive()
 		if err != nil {
 			return err
+		}
+		size = reply.Size
+		if int64(len(reply.Data)) != min(ChunkSize, size-written) {
+			return fmt.Errorf("the file changed during its transfer: %d bytes have arrived, and it now has %d", written, size)
 		}
 		if _, err := to.Write(reply.Data); err != nil {
 			return err
 		}
-		offset += int64(len(reply.Data))
-		if offset == reply.Size {
-			return nil
-		}
-		if offset > reply.Size || len(reply.Data) == 0 {
-			return fmt.Errorf("the file changed during its transfer: %d bytes have arrived, and it now has %d", offset, reply.Size)
-		}
+		written += int64(len(reply.Data))
 	}
+	return nil
 }
 
 // Upload returns once the other side has stored all that from holds.
 func (r Remote[K]) Upload(ctx context.Context, from io.Reader) error {
-	var chunk bytes.Buffer
-	for offset := int64(0); ; offset += ChunkSize {
+	w := r.openWindow(ctx)
+	defer w.close()
+	// One more than the window holds is read while it is full.
+	var chunks [maxWindow + 1]bytes.Buffer
+	for n := 0; ; n++ {
+		chunk := &chunks[n%len(chunks)]
 		chunk.Reset()
 		if _, err := chunk.ReadFrom(io.LimitReader(from, ChunkSize)); err != nil {
 			return err
 		}
-		if _, err := r.request(ctx, offset, chunk.Bytes()); err != nil {
+		request := Request[K]{Key: r.Key, Offset: int64(n) * ChunkSize, Data: chunk.Bytes()}
+		if chunk.Len() < ChunkSize {
+			return r.sendLast(ctx, w, request)
+		}
+		if err := w.receiveUntil(w.hasRoom); err != nil {
 			return err
 		}
-		if chunk.Len() < ChunkSize {
-			return nil
-		}
+		request.Unconfirmed = int64(len(w.underWay)) * ChunkSize
+		w.send(request)
 	}
 }
 
-func (r Remote[K]) request(ctx context.Context, offset int64, data []byte) (Reply, error) {
+// sendLast waits for the other chunks first, so the serving side knows with this one that the blob is whole.
+func (r Remote[K]) sendLast(ctx context.Context, w *window[K], last Request[K]) error {
+	if err := w.receiveUntil(w.isEmpty); err != nil {
+		return err
+	}
+	_, err := r.request(ctx, last)
+	return err
+}
+
+func (r Remote[K]) request(ctx context.Context, request Request[K]) (Reply, error) {
 	start := time.Now()
 	for {
-		reply, err := bus.Request[Reply](ctx, r.Conn, r.Subject, Request[K]{r.Key, offset, data}, chunkTimeout)
+		reply, err := bus.Request[Reply](ctx, r.Conn, r.Subject, request, chunkTimeout)
 		if reply.Lost {
 			return reply, ErrLost
 		}

@@ -25,10 +25,15 @@ func ReadChunk(file *os.File, offset int64) (Reply, error) {
 	return Reply{Data: data, Size: info.Size()}, nil
 }
 
-// WriteChunk answers a request of an upload. It leaves no gap in the file, and does not let it grow past maxSize.
-func WriteChunk(file *os.File, offset int64, data []byte, maxSize int64) (Reply, error) {
+// WriteChunk answers a request of an upload. It leaves no gap in the file but for the chunks that are still under way,
+// and does not let it grow past maxSize.
+func WriteChunk[K any](file *os.File, chunk Request[K], maxSize int64) (Reply, error) {
+	offset, data := chunk.Offset, chunk.Data
 	if offset < 0 {
 		return Reply{}, fmt.Errorf("offset %d is negative", offset)
+	}
+	if chunk.Unconfirmed < 0 || chunk.Unconfirmed > min(offset, maxWindow*ChunkSize) {
+		return Reply{}, fmt.Errorf("%d bytes before offset %d cannot be under way", chunk.Unconfirmed, offset)
 	}
 	if offset > maxSize-int64(len(data)) {
 		return Reply{}, badinput.Errorf("the upload is larger than the limit of %s", humanize.IBytes(uint64(maxSize)))
@@ -37,7 +42,7 @@ func WriteChunk(file *os.File, offset int64, data []byte, maxSize int64) (Reply,
 	if err != nil {
 		return Reply{}, err
 	}
-	if offset > info.Size() {
+	if offset-chunk.Unconfirmed > info.Size() {
 		return Reply{Lost: true}, nil
 	}
 	_, err = file.WriteAt(data, offset)

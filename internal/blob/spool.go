@@ -86,7 +86,7 @@ func (s *Spool) Upload(request Request[string]) (Reply, error) {
 	if file == nil {
 		return Reply{Lost: true}, nil
 	}
-	return WriteChunk(file, request.Offset, request.Data, s.maxUpload)
+	return WriteChunk(file, request, s.maxUpload)
 }
 
 // Remove frees a blob before it would expire.
