@@ -2,9 +2,7 @@ package results
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
-	"strconv"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -49,58 +47,6 @@ func touchTable(tx *bolt.Tx, run Run) (*bolt.Bucket, head, error) {
 		return nil, h, err
 	}
 	return bucket, h, put(bucket, headKey, h)
-}
-
-// noteMatrix keeps the cells that a run's matrix has, since the run may test only some, or never end.
-func noteMatrix(tx *bolt.Tx, bucket *bolt.Bucket, run Run) error {
-	data := tx.Bucket(plansBucket).Get(number(run.ID))
-	if data == nil {
-		return nil // A run that Seed made has no plan.
-	}
-	// The cells' axes would take most of the time and memory.
-	plan, err := decode[struct {
-		Matrix map[string]bool `json:"matrix"`
-		Cells  []matrixCell    `json:"cells"`
-	}](data)
-	if err != nil {
-		return err
-	}
-	if err := forgetMatrix(bucket); err != nil {
-		return err
-	}
-	planned, err := bucket.CreateBucket(plannedBucket)
-	if err != nil {
-		return err
-	}
-	if plan.Matrix != nil {
-		return put(planned, matrixKey, plan.Matrix)
-	}
-	return planned.Put(matrixKey, encodeMatrix(plan.Cells))
-}
-
-type matrixCell struct {
-	// ID stays quoted.
-	ID           json.RawMessage `json:"id"`
-	AllowFailure bool            `json:"allow_failure"`
-}
-
-// encodeMatrix gives what Plan.Matrix would. Making and sorting that map would hold up the first result of a large run.
-func encodeMatrix(cells []matrixCell) []byte {
-	data := []byte{'{'}
-	for i, cell := range cells {
-		if i > 0 {
-			data = append(data, ',')
-		}
-		data = strconv.AppendBool(append(append(data, cell.ID...), ':'), cell.AllowFailure)
-	}
-	return append(data, '}')
-}
-
-func forgetMatrix(bucket *bolt.Bucket) error {
-	if bucket.Bucket(plannedBucket) != nil {
-		return bucket.DeleteBucket(plannedBucket)
-	}
-	return bucket.Delete(matrixKey)
 }
 
 // fedTable is the table that a run feeds, or else its baseline. The bucket is nil if it has neither.
@@ -198,13 +144,4 @@ func (s *Store) Tables() (names []string, err error) {
 	})
 	slices.SortFunc(names, func(a, b string) int { return cmp.Compare(newest[b], newest[a]) })
 	return names, err
-}
-
-// readMatrix returns what noteMatrix has stored, or nil.
-func readMatrix(bucket *bolt.Bucket) (mayFail map[string]bool, err error) {
-	data := cmp.Or(bucket.Bucket(plannedBucket), bucket).Get(matrixKey)
-	if data == nil {
-		return nil, nil
-	}
-	return decode[map[string]bool](data)
 }

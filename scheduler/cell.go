@@ -2,13 +2,14 @@ package scheduler
 
 import (
 	"cmp"
+	"unique"
 
 	"github.com/gpumatrix/gpumatrix/matrix"
 	"github.com/gpumatrix/gpumatrix/results"
 )
 
 type cell struct {
-	results.PlannedCell
+	*results.PlannedCell
 	// driver is the one that it must be tested on, or "".
 	arch, driver string
 	completed    bool
@@ -22,8 +23,11 @@ type cell struct {
 	unfinished *task
 }
 
-func (r *run) newCell(planned results.PlannedCell, axes matrix.Axes) *cell {
-	return &cell{PlannedCell: planned, arch: axes[matrix.AxisArch], driver: cmp.Or(r.Plan.Step.Driver, axes[matrix.AxisDriver])}
+func (r *run) newCell(planned *results.PlannedCell, axes matrix.Axes) *cell {
+	return &cell{PlannedCell: planned, arch: shared(axes[matrix.AxisArch]), driver: shared(cmp.Or(r.Plan.Step.Driver, axes[matrix.AxisDriver]))}
 }
+
+// shared spares each cell a copy of its own.
+func shared(value string) string { return unique.Make(value).Value() }
 
 func (c *cell) onGPU() bool { return c.arch != matrix.CPU }

@@ -127,7 +127,7 @@ func (r *run) groupPendingCells(completed []matrix.Result) {
 	}
 	r.wanted = map[need]int{}
 	byKey := map[string]*environment{}
-	for _, planned := range r.Plan.Packed {
+	for i, planned := range r.Plan.Packed {
 		if done[planned.ID] {
 			continue
 		}
@@ -138,7 +138,7 @@ func (r *run) groupPendingCells(completed []matrix.Result) {
 			byKey[key] = &environment{Environment: wanted, key: key, axes: axes, otherGPUs: r.Run.Test.OtherGPUs(), waiting: map[need]int{}}
 			r.environments = append(r.environments, byKey[key])
 		}
-		e, c := byKey[key], r.newCell(planned, axes)
+		e, c := byKey[key], r.newCell(&r.Plan.Packed[i], axes)
 		e.cells = append(e.cells, c)
 		r.wanted[hardwareOf(e, c)]++
 		r.pending++
