@@ -6,6 +6,7 @@
 package partial
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"crypto/md5"
@@ -123,8 +124,10 @@ type ranges struct {
 	// body has the bytes from at to end.
 	body    io.ReadCloser
 	at, end int64
-	cancel  context.CancelCauseFunc
-	stall   *time.Timer
+	// buffered reads body. HTTP/2 acknowledges every read, and an inflater's are small.
+	buffered *bufio.Reader
+	cancel   context.CancelCauseFunc
+	stall    *time.Timer
 }
 
 func (r *ranges) request(offset, length int64) error {
@@ -142,7 +145,7 @@ func (r *ranges) request(offset, length int64) error {
 	if err != nil {
 		return errors.Unwrap(err) // The wrapper repeats the address.
 	}
-	r.body = response.Body
+	r.body, r.buffered = response.Body, bufio.NewReaderSize(response.Body, minRange)
 	if response.StatusCode == http.StatusOK && !r.partial {
 		return nil
 	}
@@ -162,7 +165,7 @@ func (r *ranges) request(offset, length int64) error {
 func (r *ranges) Read(p []byte) (int, error) {
 	r.stall.Reset(stallTimeout)
 	defer r.stall.Stop()
-	n, err := r.body.Read(p)
+	n, err := r.buffered.Read(p)
 	r.at += int64(n)
 	return n, err
 }
@@ -197,6 +200,6 @@ func (r *ranges) Close() (err error) {
 	if r.cancel != nil {
 		r.cancel(nil)
 	}
-	r.body, r.at, r.end = nil, -1, -1
+	r.body, r.buffered, r.at, r.end = nil, nil, -1, -1
 	return err
 }
