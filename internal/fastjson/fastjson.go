@@ -1,5 +1,6 @@
 // Package fastjson is encoding/json for the places where thousands of values pass, as a table's cells do.
 // It gives the same bytes and the same values, several times faster. Its functions are safe for concurrent use.
+// It also scans large files that may come from anyone, without decoding them.
 package fastjson
 
 import (

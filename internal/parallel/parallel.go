@@ -1,4 +1,5 @@
-// Package parallel spreads independent work over the machine's processors.
+// Package parallel spreads independent work over the machine's processors. Unlike errgroup, it passes
+// a panic on to its caller, so that a page that cannot be made does not end the server.
 package parallel
 
 import (

@@ -3,6 +3,7 @@ package table
 import (
 	"maps"
 
+	"github.com/gpumatrix/gpumatrix/internal/parallel"
 	"github.com/gpumatrix/gpumatrix/matrix"
 )
 
@@ -20,13 +21,22 @@ func SoftwareAxes(cell matrix.Result) matrix.Axes {
 // Rows groups the cells that differ in hardware alone and have the same packages, in the order in which they first come.
 // A row may share its memory with cells.
 func Rows(cells []matrix.Result) (rows [][]matrix.Result) {
+	// A row's cells are mostly neighbours, which need neither a key nor a copy of their own.
+	keys := make([]string, len(cells))
+	_ = parallel.Split(len(cells), func(start, end int) error { // It has no error to return.
+		for i := start; i < end; i++ {
+			if i == 0 || !sameRow(&cells[i-1], &cells[i]) {
+				keys[i] = SoftwareAxes(cells[i]).ID() + " " + cells[i].Lock
+			}
+		}
+		return nil
+	})
 	places := map[string]int{}
 	for start, end := 0, 0; start < len(cells); start = end {
-		// A row's cells are mostly neighbours, which need neither a key nor a copy of their own.
-		for end++; end < len(cells) && sameRow(&cells[start], &cells[end]); {
+		for end++; end < len(cells) && keys[end] == ""; {
 			end++
 		}
-		key := SoftwareAxes(cells[start]).ID() + " " + cells[start].Lock
+		key := keys[start]
 		if place, known := places[key]; known {
 			rows[place] = append(rows[place], cells[start:end]...)
 		} else {
