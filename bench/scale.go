@@ -71,6 +71,9 @@ func (b *bench) scale() error {
 		work: "Dispatch p99 at " + number(rate) + " cells/s", ours: fmt.Sprintf("%s (median %s, at %.0f cells/s)", brief(p99), paced.dispatch, reached),
 		target: "< 10 ms", result: met(p99 < 10*time.Millisecond && reached >= 0.98*rate),
 	})
+	// The run's start gives each slot a task and a lock at once, and the workers decode those on the server's cores.
+	later := paced.dispatch[min(protocol.TasksPerGPU*workers, len(paced.dispatch)/2):]
+	b.add(line{work: "The same without the first report of each slot", ours: brief(later.quantile(0.99))})
 	b.note("scale: the time is that of `run --project`. Each worker has its own TLS connection, two slots on a GPU and two idle ones on the CPU, and beats once a second. "+
 		"Each has installed the lock, of %d packages. Each cell sends its activity and a live log of %s: half while it runs, and the end with its report. "+
 		"The workers share the cores with the server. Dispatch is from request sent to task received, over %s cells.",
