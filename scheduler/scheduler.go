@@ -21,6 +21,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
+	"github.com/gpumatrix/gpumatrix/internal/blob"
 	"github.com/gpumatrix/gpumatrix/internal/bus"
 	"github.com/gpumatrix/gpumatrix/internal/wait"
 	"github.com/gpumatrix/gpumatrix/matrix"
@@ -66,6 +67,7 @@ type Scheduler struct {
 	steps          chan func()
 	stopped        chan struct{}
 	transfers      chan func()
+	budget         blob.Budget
 	changed, ended wait.Signal
 
 	// Only Run's goroutine touches these.

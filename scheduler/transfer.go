@@ -194,7 +194,7 @@ func serveGranted[K any](s *Scheduler, request *nats.Msg, find func(K) *grant, s
 			return
 		}
 		reply, err := serve(g, chunk)
-		bus.Reply(request, reply, err)
+		bus.Reply(request, s.budget.Share(g.slot, chunk.Data, reply), err)
 	})
 }
 

@@ -41,6 +41,8 @@ type Reply struct {
 	// Data is a chunk of a download, and Size is the length of the whole blob.
 	Data []byte `json:"-"`
 	Size int64  `json:"size,omitempty"`
+	// Window is how many chunks the transfer may have under way. It may always have one.
+	Window int `json:"window,omitempty"`
 	// Lost becomes ErrLost at the client.
 	Lost bool `json:"lost,omitempty"`
 }

@@ -30,6 +30,7 @@ const testLimit = 4 * ChunkSize
 type fixture struct {
 	server *bus.Server
 	spool  *Spool
+	budget Budget
 	client *bus.Conn
 
 	mu sync.Mutex // guards the rest
@@ -74,7 +75,7 @@ func (f *fixture) serve(_ string, verb bus.Verb, message *nats.Msg) {
 		f.client.Interrupt() // A connection that drops does the same.
 		return
 	}
-	bus.Reply(message, reply, err)
+	bus.Reply(message, f.budget.Share(request.Key, request.Data, reply), err)
 }
 
 // afterRequest sets loseReply, and forgets the requests so far.
@@ -152,10 +153,11 @@ func TestChunksMayBeLostAndOvertakeEachOther(t *testing.T) {
 func TestAWindowWidensOnlyWhileRepliesAreQuick(t *testing.T) {
 	w := Remote[string]{}.openWindow(t.Context())
 	defer w.close()
+	allowed := budgetChunks
 	sizeAfter := func(replies int, took time.Duration) int {
 		for range replies {
 			w.underWay = append(w.underWay, make(chan answer, 1))
-			w.underWay[0] <- answer{took: took}
+			w.underWay[0] <- answer{reply: Reply{Window: allowed}, took: took}
 			testbed.Must(t, w.receiveUntil(w.isEmpty))
 		}
 		return w.size
@@ -164,6 +166,28 @@ func TestAWindowWidensOnlyWhileRepliesAreQuick(t *testing.T) {
 	if want := []int{1, 3, maxWindow, maxWindow / 2, 1}; !slices.Equal(got, want) {
 		t.Errorf("the window had the sizes %v, want %v", got, want)
 	}
+	for _, allowed = range []int{3, 0} {
+		if size := sizeAfter(maxWindow, 0); size != max(1, allowed) {
+			t.Errorf("a window that is allowed %d has the size %d", allowed, size)
+		}
+	}
+}
+
+func TestABudgetIsDividedAmongTheLargeTransfersOfLate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var budget Budget
+		full := make([]byte, ChunkSize)
+		budget.Share("small", full[1:], Reply{})
+		upload := func() int { return budget.Share("upload", full, Reply{}).Window }
+		got := []int{upload(), upload(), budget.Share("download", nil, Reply{Data: full}).Window}
+		for range 2 {
+			time.Sleep(budgetPeriod)
+			got = append(got, upload())
+		}
+		if want := []int{budgetChunks, budgetChunks, budgetChunks / 2, budgetChunks / 2, budgetChunks}; !slices.Equal(got, want) {
+			t.Errorf("got the shares %v, want %v", got, want)
+		}
+	})
 }
 
 func TestAChunkMayLeaveAGapOnlyForThoseUnderWay(t *testing.T) {

@@ -1,7 +1,6 @@
 package blob
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -60,16 +59,13 @@ func (r Remote[K]) Download(ctx context.Context, to io.Writer) error {
 func (r Remote[K]) Upload(ctx context.Context, from io.Reader) error {
 	w := r.openWindow(ctx)
 	defer w.close()
-	// One more than the window holds is read while it is full.
-	var chunks [maxWindow + 1]bytes.Buffer
-	for n := 0; ; n++ {
-		chunk := &chunks[n%len(chunks)]
-		chunk.Reset()
-		if _, err := chunk.ReadFrom(io.LimitReader(from, ChunkSize)); err != nil {
+	for offset := int64(0); ; offset += ChunkSize {
+		chunk, err := io.ReadAll(io.LimitReader(from, ChunkSize))
+		if err != nil {
 			return err
 		}
-		request := Request[K]{Key: r.Key, Offset: int64(n) * ChunkSize, Data: chunk.Bytes()}
-		if chunk.Len() < ChunkSize {
+		request := Request[K]{Key: r.Key, Offset: offset, Data: chunk}
+		if len(chunk) < ChunkSize {
 			return r.sendLast(ctx, w, request)
 		}
 		if err := w.receiveUntil(w.hasRoom); err != nil {

@@ -8,12 +8,13 @@ import (
 const (
 	// maxWindow is how many chunks of one transfer may be under way. It fills a gigabit link whose round trip takes 30 ms.
 	maxWindow = 8
-	// A reply that takes longer than slowReply shows a full link or a busy server. More chunks would then
-	// only wait in its memory, and hold up the heartbeats that share their connection.
+	// A reply that takes longer than slowReply shows a full link. More chunks would
+	// then only hold up the heartbeats that share their connection.
 	slowReply = 250 * time.Millisecond
 )
 
-// window is the requests of a transfer that are under way. It starts with room for one, and widens while replies come quickly.
+// window is the requests of a transfer that are under way. It starts with room for one, and
+// widens while replies come quickly, as far as the serving side allows.
 type window[K any] struct {
 	remote   Remote[K]
 	ctx      context.Context
@@ -49,11 +50,11 @@ func (w *window[K]) send(request Request[K]) {
 func (w *window[K]) receive() (Reply, error) {
 	oldest := <-w.underWay[0]
 	w.underWay = w.underWay[1:]
-	if oldest.took < slowReply {
-		w.size = min(w.size+1, maxWindow)
-	} else {
-		w.size = max(w.size/2, 1)
+	wanted := w.size + 1
+	if oldest.took >= slowReply {
+		wanted = w.size / 2
 	}
+	w.size = max(1, min(wanted, oldest.reply.Window, maxWindow))
 	return oldest.reply, oldest.err
 }
 

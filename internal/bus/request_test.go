@@ -54,3 +54,24 @@ func TestRequestTellsErrorsToRetryFromOthers(t *testing.T) {
 		}
 	}
 }
+
+func TestAStalledHandlerLosesNoneOfAFleetsChunks(t *testing.T) {
+	server, err := StartServer(nil, zerolog.Nop())
+	testbed.Must(t, err)
+	defer server.Close()
+	conn, err := server.Connect()
+	testbed.Must(t, err)
+	defer conn.Close()
+	stalled := make(chan struct{})
+	defer close(stalled)
+	subscription, err := conn.Subscribe(RoleAdmin, func(string, Verb, *nats.Msg) { <-stalled })
+	testbed.Must(t, err)
+	chunk := make([]byte, 512<<10)
+	for range 200 {
+		testbed.Must(t, conn.nats.Publish(AdminSubject(Owner, "chunk"), chunk))
+	}
+	testbed.Must(t, conn.nats.FlushTimeout(time.Minute))
+	if dropped, err := subscription.Dropped(); dropped > 0 || err != nil {
+		t.Errorf("%d were dropped, %v", dropped, err)
+	}
+}

@@ -21,6 +21,10 @@ import (
 // maxPayload fits a task made from the largest matrix file.
 const maxPayload = 8 << 20
 
+// maxPendingBytes is how much may wait for a connection before NATS cuts it, or for a handler before
+// messages are dropped. It fits a chunk from each of some hundreds of workers that upload at once.
+const maxPendingBytes = 256 << 20
+
 // ListenerConfig is where a server listens, and whom it lets in there.
 type ListenerConfig struct {
 	Address     *net.TCPAddr
@@ -62,6 +66,7 @@ func (s *Server) options() *server.Options {
 		NoSystemAccount:            true,
 		DontListen:                 s.listener == nil,
 		MaxPayload:                 maxPayload,
+		MaxPending:                 maxPendingBytes,
 		CustomClientAuthentication: s,
 		AlwaysEnableNonce:          true,
 		AuthTimeout:                10,

@@ -75,5 +75,8 @@ func (c *Conn) Subscribe(role Role, handle func(sender string, verb Verb, reques
 	if err != nil {
 		return nil, fmt.Errorf("listen on NATS: %w", err)
 	}
+	if err := subscription.SetPendingLimits(nats.DefaultSubPendingMsgsLimit, maxPendingBytes); err != nil {
+		return nil, fmt.Errorf("listen on NATS: %w", err)
+	}
 	return subscription, c.nats.Flush()
 }

@@ -30,6 +30,7 @@ type Handler struct {
 
 	spoolOnce sync.Once
 	blobs     *blob.Spool
+	budget    blob.Budget
 }
 
 // Client calls a Handler, within the process or over a connection.

@@ -28,13 +28,13 @@ func (h *Handler) spool() *blob.Spool {
 
 func transferRoutes() map[bus.Verb]route {
 	return map[bus.Verb]route{
-		verbUpload: decoding(func(h *Handler, _ callerInfo, request blob.Request[string]) (any, error) {
+		verbUpload: servingChunks(func(h *Handler, request blob.Request[string]) (blob.Reply, error) {
 			return h.spool().Upload(request)
 		}),
-		verbDownload: decoding(func(h *Handler, _ callerInfo, request blob.Request[string]) (any, error) {
+		verbDownload: servingChunks(func(h *Handler, request blob.Request[string]) (blob.Reply, error) {
 			return h.spool().Download(request)
 		}),
-		verbGetFile: decoding(func(h *Handler, _ callerInfo, request blob.Request[matrix.File]) (any, error) {
+		verbGetFile: servingChunks(func(h *Handler, request blob.Request[matrix.File]) (blob.Reply, error) {
 			return h.Store.ReadFileChunk(request.Key, request.Offset)
 		}),
 		verbRemove: decoding(func(h *Handler, _ callerInfo, key string) (any, error) {
@@ -42,6 +42,13 @@ func transferRoutes() map[bus.Verb]route {
 			return None{}, nil
 		}),
 	}
+}
+
+func servingChunks[K comparable](serve func(*Handler, blob.Request[K]) (blob.Reply, error)) route {
+	return decoding(func(h *Handler, _ callerInfo, request blob.Request[K]) (any, error) {
+		reply, err := serve(h, request)
+		return h.budget.Share(request.Key, request.Data, reply), err
+	})
 }
 
 func (c *Client) remote(verb bus.Verb, key string) blob.Remote[string] {
