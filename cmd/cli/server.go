@@ -23,7 +23,7 @@ const (
 	defaultListen = "127.0.0.1:4222"
 	defaultHTTP   = "127.0.0.1:4280"
 	day           = 24 * time.Hour
-	// serverGCPercent trades a little CPU for a quarter less memory, since an open run lies in it whole.
+	// serverGCPercent trades a little CPU for less memory, since an open run lies in it whole.
 	serverGCPercent = 75
 	// minLease holds a few heartbeats.
 	minLease = 4 * time.Second
