@@ -89,7 +89,7 @@ func move(saved, root string) error {
 			return nil
 		}
 		if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
-			return nil //nolint:nilerr // Its module is not there.
+			return nil // Its module is not there.
 		}
 		return os.Rename(saved+name, root+name)
 	})
