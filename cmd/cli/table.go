@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpumatrix/gpumatrix/internal/badinput"
-	"github.com/gpumatrix/gpumatrix/internal/parallel"
 	"github.com/gpumatrix/gpumatrix/results/recommend"
 	"github.com/gpumatrix/gpumatrix/results/recommend/builtin"
 	"github.com/gpumatrix/gpumatrix/results/report"
@@ -47,16 +46,11 @@ func tableCommand(global *globalFlags) *cobra.Command {
 		if *builtIn {
 			return output.writeBuiltin(args, state)
 		}
-		// The folder may hold a large table, which takes a while to check.
-		var t table.Table
-		err := parallel.Each(2, func(job int) (err error) {
-			if job == 0 {
-				t, err = state.table(command.Context(), args)
-				return err
-			}
-			return output.dir.Prepare()
-		})
+		t, err := state.table(command.Context(), args)
 		if err != nil {
+			return err
+		}
+		if err := output.dir.Prepare(); err != nil {
 			return err
 		}
 		if !*public {
