@@ -24,7 +24,7 @@ const (
 	defaultHTTP   = "127.0.0.1:4280"
 	day           = 24 * time.Hour
 	// serverGCPercent trades a little CPU for less memory, since an open run lies in it whole.
-	serverGCPercent = 75
+	serverGCPercent = 90
 	// minLease holds a few heartbeats.
 	minLease = 4 * time.Second
 )
