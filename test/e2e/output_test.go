@@ -53,3 +53,12 @@ func TestAPublicTableLeavesNoLogInItsFolderAndKeepsTheUsersFiles(t *testing.T) {
 	u.output("table", "--public", "--out", "site")
 	testbed.Contains(t, testbed.Read(t, u.dir+"/site/summary.md"), "mine")
 }
+
+func TestATableThatIsNotThereLeavesNoFolder(t *testing.T) {
+	t.Parallel()
+	u := newUser(t).writeMatrix(hostOnCPU + "test: {run: 'true'}")
+	u.start("table", "--out", "site").assertExit(cli.ExitBadInput)
+	if _, err := os.Stat(u.dir + "/site"); err == nil {
+		t.Error("the folder was made")
+	}
+}
