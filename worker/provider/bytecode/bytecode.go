@@ -55,7 +55,7 @@ func Add(ctx context.Context, runner *process.Runner, job provider.Job, e Enviro
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	exit, err := runner.Run(limited, process.Command{
-		Args: slices.Concat([]string{filepath.Join(e.Root, "bin", "python"), "-IBc", script, dir}, modules(job)),
+		Args: slices.Concat([]string{filepath.Join(e.Root, "bin", "python"), "-IBc", script, dir}, modules(job), []string{"--"}, named(job)),
 		Env:  e.Env.With(subprocess.Env{"HOME": dir, "TMPDIR": dir, "CUDA_VISIBLE_DEVICES": ""}).List(),
 		Dir:  dir, Stdout: io.Discard, Holds: e.Building.Files(),
 		Confine: job.Sandbox.Confine(sandbox.Grant{Read: append(slices.Clone(e.Readable), e.Root), Write: []string{dir}}),
@@ -76,6 +76,16 @@ func modules(job provider.Job) (names []string) {
 		names = append(names, pipModules...)
 	}
 	return append(names, "pytest")
+}
+
+// named lists the user's packages. They are not imported, since without a sandbox one could change the cached environment.
+func named(job provider.Job) (names []string) {
+	for _, spec := range job.Environment.Specs() {
+		if name := provider.SpecName(spec); name != "" && name != "pip" {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // move follows no link, since packages and their imports have filled both folders.
