@@ -173,7 +173,7 @@ func (s *Store) readLiveLog(name string, from int64) (text []byte, end int64, er
 	if err := errors.Join(inLiveLog(file.ReadAt, head, from), inLiveLog(file.ReadAt, tail, tailStart)); err != nil {
 		return nil, from, err
 	}
-	return slices.Concat(head, subprocess.Gap(tailStart-headEnd), tail), end, nil
+	return subprocess.WithGap(head, tailStart-headEnd, tail), end, nil
 }
 
 func after(text []byte, offset int64) []byte { return text[max(0, min(offset, int64(len(text)))):] }

@@ -103,6 +103,7 @@ func (a *attempt) do(ctx context.Context) protocol.Report {
 		a.logAndSanitize(&result.Outcome)
 	}
 	a.sanitize(&result.Test.Probe)
+	a.output.endLine()
 	return protocol.Report{Lease: a.task.Lease, Result: result, Log: a.output.end()}
 }
 
@@ -176,6 +177,7 @@ func sentence(text string) string {
 
 // logf writes a line of our own into the task's log.
 func (a *attempt) logf(format string, args ...any) {
+	a.output.endLine()
 	_, _ = fmt.Fprintf(&a.output, "==> "+format+"\n", args...)
 }
 

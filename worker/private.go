@@ -53,7 +53,7 @@ func (a *attempt) excusingOverlay(ctx context.Context, try func() protocol.TaskR
 		return first
 	}
 
-	a.logFailedTry(first.Outcome, "that was in an overlay, so this starts again in copies")
+	a.logFailedTry(first.Outcome, "that was in an overlay, so this starts again in plain copies of the folders, to make sure that the overlay was not the cause")
 	a.needsCopies = true
 	copied := try()
 	if verdict := copied.Outcome.Verdict; verdict == matrix.Fail || verdict == matrix.Error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"unicode/utf8"
 )
 
 // An Output keeps this much of the start and of the end.
@@ -39,15 +40,25 @@ func (o *Output) Bytes() []byte {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	tail := o.tail[max(0, len(o.tail)-TailBytes):]
-	return slices.Concat(o.head, Gap(o.total-int64(len(o.head)+len(tail))), tail)
+	return WithGap(o.head, o.total-int64(len(o.head)+len(tail)), tail)
 }
 
-// Gap is the line that takes the place of so many bytes. It is empty for none.
-func Gap(lost int64) []byte {
+// WithGap joins a head and a tail. A line takes the place of any bytes that were lost between them, and of a character that this has cut.
+func WithGap(head []byte, lost int64, tail []byte) []byte {
 	if lost == 0 {
-		return nil
+		return slices.Concat(head, tail)
 	}
-	return fmt.Appendf(nil, "\n[gpumatrix left out %d bytes here]\n", lost)
+	kept := len(head) + len(tail)
+	for cut := 1; cut < utf8.UTFMax; cut++ {
+		if r, size := utf8.DecodeLastRune(head); r == utf8.RuneError && size == 1 {
+			head = head[:len(head)-1]
+		}
+		if len(tail) > 0 && !utf8.RuneStart(tail[0]) {
+			tail = tail[1:]
+		}
+	}
+	lost += int64(kept - len(head) - len(tail))
+	return slices.Concat(head, fmt.Appendf(nil, "\n[gpumatrix left out %d bytes here]\n", lost), tail)
 }
 
 // Total counts all that was written.
