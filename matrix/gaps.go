@@ -57,7 +57,8 @@ func (p Part) gaps(arch string) (gaps []CodeGap) {
 	case !p.Code.Empty() && p.Code.Fit(arch) == cuda.FitNone:
 		add(GapNoCode, p.Code, p.Role == RoleRequired)
 	}
-	if p.Code.CompressedFor(arch) {
+	// No driver that knows a newer GPU is too old for that.
+	if first := cuda.FirstDriver(arch); p.Code.CompressedFor(arch) && (first == "" || !cuda.DriverDecompresses(first)) {
 		add(GapCompressed, cuda.Code{}, false)
 	}
 	return gaps

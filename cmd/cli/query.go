@@ -149,6 +149,9 @@ func describeAnswer(source *tableSource, conditions []string, answer query.Answe
 	default:
 		p.line("The table %s has no pass for %s: %s.", source.Name, asked, table.Tally(counts))
 	}
+	if answer.WithoutDriver > 0 {
+		p.line("That leaves out %s that no driver has run. Ask without driver= to see what each needs.", matrix.Count(answer.WithoutDriver, "cell"))
+	}
 	if answer.Nearest != nil {
 		p.line("")
 		p.line("The nearest that passes")

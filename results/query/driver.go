@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/gpumatrix/gpumatrix/matrix"
+	"github.com/gpumatrix/gpumatrix/matrix/cuda"
+	"github.com/gpumatrix/gpumatrix/matrix/version"
 )
 
 // DriverTooOld reports whether the driver that a cell ran with, or asks for, cannot start its CUDA.
@@ -71,7 +73,7 @@ func (t term) starts(platform, toolkit string) bool {
 	})
 }
 
-// DriverFloor says which drivers are too old for a cell's CUDA, or is "". The GPU, or PTX, may need a newer one still.
+// DriverFloor says which drivers are too old for a cell's CUDA or its GPU, or is "". PTX may need a newer one still.
 func DriverFloor(cell matrix.Result) string {
 	floor := matrix.DriverFloor(cell.Axes[matrix.AxisPlatform], Value(cell, matrix.AxisCUDA))
 	if floor == "" {
@@ -79,6 +81,10 @@ func DriverFloor(cell matrix.Result) string {
 	}
 	if cell.Verdict == matrix.Pass && DriverTooOld(cell) {
 		return "This holds for driver " + floor + " and newer. It ran on an older one only through forward compatibility."
+	}
+	arch := cell.Axes[matrix.AxisArch]
+	if first := cuda.FirstDriver(arch); version.Compare(first, floor) > 0 && cuda.DriverAtLeast(cell.Driver, first) {
+		return "No driver older than " + first + " supports " + arch + "."
 	}
 	return "No driver older than " + floor + " starts this CUDA."
 }

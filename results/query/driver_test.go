@@ -59,3 +59,28 @@ func TestAFailureThatNeededNoDriverHoldsForAny(t *testing.T) {
 		t.Errorf("the answer is %+v", cells)
 	}
 }
+
+func TestAQuestionOnTheDriverCountsTheCellsThatRanWithNone(t *testing.T) {
+	notRun := matrix.Outcome{Verdict: matrix.Unverified}
+	cells := []matrix.Result{
+		cell("pytorch 2.10 13.0 sm_120", notRun, nil), cell("pytorch 2.10 13.0 sm_89", notRun, nil),
+		cell("pytorch 2.1 11.8 sm_120", matrix.Outcome{Verdict: matrix.Unavailable}, nil), onDriver("pytorch 2.9 12.8 sm_120", "580.65.06"),
+	}
+	for question, want := range map[string]int{"arch=sm_120 driver=535": 1, "driver=580": 2, "arch=sm_120": 0} {
+		if got := askCells(t, question, cells...).WithoutDriver; got != want {
+			t.Errorf("%s leaves out %d, want %d", question, got, want)
+		}
+	}
+}
+
+func TestTheOldestDriverIsThatOfTheCUDAOrOfTheGPU(t *testing.T) {
+	for text, want := range map[string]string{
+		"pytorch 2.9 12.8 sm_120":  "No driver older than 570 supports sm_120.",
+		"pytorch 2.9 12.8 sm_80":   "No driver older than 525.60.13 starts this CUDA.",
+		"pytorch 2.10 13.0 sm_120": "No driver older than 580 starts this CUDA.",
+	} {
+		if got := DriverFloor(onDriver(text, "580.65.06")); got != want {
+			t.Errorf("%s: %s", text, got)
+		}
+	}
+}

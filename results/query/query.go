@@ -24,6 +24,8 @@ type Answer struct {
 	Nearest *Near `json:"nearest,omitempty"`
 	// OtherArchs is set where the table lacks the GPU: those that it has.
 	OtherArchs []string `json:"other_archs,omitempty"`
+	// WithoutDriver counts the cells that are left out only because the question names a driver, and they ran with none.
+	WithoutDriver int `json:"without_driver,omitempty"`
 }
 
 // Passes reports whether a cell that fits the question passes.
@@ -54,6 +56,12 @@ func (t term) metBy(cell matrix.Result) bool {
 	return t.fitting[Value(cell, t.axis)] || cell.Axes[t.axis] == matrix.Latest && slices.ContainsFunc(t.asked, isLatest)
 }
 
+func meets(cell matrix.Result, terms []term) bool {
+	return !slices.ContainsFunc(terms, func(t term) bool { return !t.metBy(cell) })
+}
+
+func isOnDriver(t term) bool { return t.axis == matrix.AxisDriver }
+
 func isLatest(text string) bool { return strings.EqualFold(text, matrix.Latest) }
 
 // Ask takes conditions as matrix.Only does, and holds them against each cell's Value. The nearest pass
@@ -70,17 +78,20 @@ func Ask(t table.Table, now time.Time, conditions []string, kept ...string) (Ans
 	})
 	candidates := cells
 	for _, t := range terms {
-		if t.axis == matrix.AxisDriver {
+		if isOnDriver(t) {
 			cells, candidates = forAskedDriver(cells, t)
 		}
 	}
-	fits := func(cell *matrix.Result) bool {
-		return !slices.ContainsFunc(terms, func(t term) bool { return !t.metBy(*cell) })
-	}
-	fitting := Rank(newestOf(cells, fits))
+	fitting := Rank(newestOf(cells, func(cell *matrix.Result) bool { return meets(*cell, terms) }))
 	answer := Answer{Cells: make([]matrix.Result, len(fitting))}
 	for i, cell := range fitting {
 		answer.Cells[i] = *cell
+	}
+	if slices.ContainsFunc(terms, isOnDriver) {
+		others := slices.DeleteFunc(slices.Clone(terms), isOnDriver)
+		answer.WithoutDriver = len(newestOf(cells, func(cell *matrix.Result) bool {
+			return cell.Axes.OnGPU() && Value(*cell, matrix.AxisDriver) == "" && meets(*cell, others) && !meets(*cell, terms)
+		}))
 	}
 	if !answer.Passes() {
 		passes := Rank(newestOf(candidates, func(cell *matrix.Result) bool { return cell.Verdict == matrix.Pass }))

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -21,7 +22,7 @@ const (
 	maxRedirects = 10
 )
 
-// Load reads anyone's table from a file, or from an HTTP or HTTPS URL. Its source is fit to show: that of a
+// Load reads anyone's table from a file or its folder, or from an HTTP or HTTPS URL. Its source is fit to show: that of a
 // URL has no password and no query. The table's texts are untrusted, and may hold anything.
 func Load(ctx context.Context, from string) (t table.Table, source string, err error) {
 	var data []byte
@@ -34,7 +35,10 @@ func Load(ctx context.Context, from string) (t table.Table, source string, err e
 		return t, "", badinput.Errorf("the table's address is no HTTP or HTTPS URL; name a %s by one, or by its path", JSONFile)
 	default:
 		source = from
-		data, err = readFile(from)
+		if info, err := os.Stat(from); err == nil && info.IsDir() {
+			source = filepath.Join(from, JSONFile)
+		}
+		data, err = readFile(source)
 	}
 	if err != nil {
 		return t, source, fmt.Errorf("cannot read %s: %w", source, err)

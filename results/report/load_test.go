@@ -39,7 +39,8 @@ func TestAnyonesTableIsLoadedWithinLimits(t *testing.T) {
 	}
 	dir := t.TempDir()
 	testbed.Write(t, dir+"/good", string(good))
-	for from, want := range map[string]string{secret("/good"): server.URL + "/good", dir + "/good": dir + "/good"} {
+	testbed.Write(t, dir+"/site/"+JSONFile, string(good))
+	for from, want := range map[string]string{secret("/good"): server.URL + "/good", dir + "/good": dir + "/good", dir + "/site": dir + "/site/" + JSONFile} {
 		if got, source, err := Load(t.Context(), from); err != nil || source != want || !bytes.Equal(Render(got.WriteJSON), good) {
 			t.Errorf("%s gave %v from %s, %v", from, got, source, err)
 		}
@@ -51,7 +52,7 @@ func TestAnyonesTableIsLoadedWithinLimits(t *testing.T) {
 	}
 	for from, want := range map[string]string{
 		secret("/page"): "is not a table", secret("/endless"): "over 100 MiB", secret("/loop"): "redirects too often", secret("/absent"): "404",
-		secret("/down"): "503", "ftp://ann:hunter@127.0.0.1/t": "no HTTP or HTTPS URL", dir: "is a directory", dir + "/absent": "no such file",
+		secret("/down"): "503", "ftp://ann:hunter@127.0.0.1/t": "no HTTP or HTTPS URL", dir: "compatibility.json: no such file", dir + "/absent": "no such file",
 		dir + "/many": "over 100000 cells", dir + "/empty": "lacks an ID", dir + "/object": "not a list",
 	} {
 		_, _, err := Load(t.Context(), from)

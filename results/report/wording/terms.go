@@ -16,7 +16,7 @@ type Term struct {
 // The terms that are also explained where they are used.
 var (
 	Lock = Term{"lock", "The exact list of packages that was installed. Results with the same lock had the same packages."}
-	Gate = Term{"gate", "The rule by which the project's CI passes or fails as a whole. The strict gate wants each available combination " +
+	Gate = Term{"gate", "The gate is the rule by which the project's CI passes or fails as a whole. The strict gate wants each available combination " +
 		"to pass, or to have been built with code for its GPU. The regressions gate fails on what has got worse. " +
 		"A passed gate does not mean that yours works."}
 )
