@@ -3,6 +3,7 @@ package conda
 import (
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -32,22 +33,24 @@ func (r *indexReader) askExcerpt(choose func(*catalog) nameSet, ask func(*index)
 		return reply{}, err
 	}
 	defer func() { _ = os.RemoveAll(excerpt.dir) }() // What stays goes with the job's scratch.
-	var stems []string
 	for _, l := range c.files {
 		stem := filepath.Join(excerpt.dir, repodataDir, filepath.Base(l.stem))
 		if err := l.withFile(func(content *os.File) error { return l.writeExcerpt(stem, content, names) }); err != nil {
 			return reply{}, err
 		}
-		stems = append(stems, stem)
 	}
 	got, err := ask(&excerpt)
-	// micromamba passes in silence over a file that it does not load, and writes a parsed copy of each that it does.
-	for _, stem := range stems {
-		if _, err := os.Stat(stem + ".solv"); err != nil {
-			return ask(r.ix)
-		}
+	if !wasLoaded(excerpt.dir, len(c.files)) {
+		return ask(r.ix)
 	}
 	return got, err
+}
+
+// wasLoaded is for a new cache that should have so many files of repodata. micromamba passes in
+// silence over a file that it does not load, and writes a parsed copy of each that it does.
+func wasLoaded(dir string, count int) bool {
+	parsed, _ := fs.Glob(os.DirFS(dir), repodataDir+"/*.solv") // The pattern is valid.
+	return len(parsed) == count
 }
 
 // writeExcerpt also writes the file's state, whose size and time micromamba checks.

@@ -11,6 +11,9 @@ import (
 	"github.com/gpumatrix/gpumatrix/worker/provider"
 )
 
+// subdirsPerChannel counts noarch and the platform.
+const subdirsPerChannel = 2
+
 // precheck returns the solver's explanation if a request conflicts on a reduced index, and otherwise "".
 //
 // The reduced index has every build of the framework, CUDA and cuDNN, with only what they require of each other.
@@ -37,7 +40,7 @@ func (r *indexReader) precheck(ctx context.Context, req request) string {
 	req.specs = listed.filter(req.specs[:len(req.specs)-len(wanted.Specs())])
 	got, err := r.solveOn(ctx, reduced, req)
 	// A reduced index that did not load would seem to lack what was asked for.
-	if err != nil || absentPackage.MatchString(got.Conflict) {
+	if err != nil || absentPackage.MatchString(got.Conflict) && !wasLoaded(reduced.dir, subdirsPerChannel) {
 		return ""
 	}
 	return got.Conflict

@@ -107,6 +107,7 @@ func TestOnlyAConflictInThePrecheckSparesTheRealSolve(t *testing.T) {
 		solves              int
 	}{
 		{"2.1", "11.2", "unavailable no-build", 0},
+		{"2.2", "11.8", "unavailable no-build", 0},
 		{"2.1", "11.8", "pytorch-2.1.0-cuda118_0", 1},
 		{"2.3", "11.8", "unavailable no-build", 1},
 	} {
