@@ -14,7 +14,7 @@ type taskLog struct {
 	masking secrets.Stream
 	// inLine is set if the last write did not end its line.
 	inLine bool
-	kept    subprocess.Output
+	kept   subprocess.Output
 }
 
 func (l *taskLog) Write(data []byte) (int, error) {
