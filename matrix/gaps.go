@@ -57,11 +57,16 @@ func (p Part) gaps(arch string) (gaps []CodeGap) {
 	case !p.Code.Empty() && p.Code.Fit(arch) == cuda.FitNone:
 		add(GapNoCode, p.Code, p.Role == RoleRequired)
 	}
-	// No driver that knows a newer GPU is too old for that.
-	if first := cuda.FirstDriver(arch); p.Code.CompressedFor(arch) && (first == "" || !cuda.DriverDecompresses(first)) {
+	if p.Code.CompressedFor(arch) && !everyDriverDecompresses(arch) {
 		add(GapCompressed, cuda.Code{}, false)
 	}
 	return gaps
+}
+
+// everyDriverDecompresses holds for an architecture that is newer than compressed code.
+func everyDriverDecompresses(arch string) bool {
+	first := cuda.FirstDriver(arch)
+	return first != "" && cuda.DriverDecompresses(first)
 }
 
 // Gaps lists what each part lacks for an architecture.
