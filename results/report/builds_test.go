@@ -61,12 +61,12 @@ Builds
       dist/axpy.whl holds SASS sm_80, and no PTX. Have build.run compile for`,
 		"not built for sm_70 (e.g. V100)\n      CUDA 13.0 no longer compiles", "has code for sm_80, sm_86\n", "has only PTX for sm_90 (e.g. H100), sm_120",
 		"Gate failed: 1 build failed; what was built has no code for sm_90, sm_120 (and 1 more).")
-	for name, content := range map[string]string{"text": textOf(shown), "Markdown": string(Markdown(shown))} {
+	for name, content := range map[string]string{"text": textOf(shown), "Markdown": string(markdownOf(shown))} {
 		if strings.Count(content, "axpy.cu(3)") != 1 || strings.Count(content, "holds SASS sm_80") != 1 {
 			t.Errorf("the %s repeats a build's reason:\n%s", name, content)
 		}
 	}
-	for _, content := range [][]byte{Markdown(shown), Files(shown, nil)[PageFile]} {
+	for _, content := range [][]byte{markdownOf(shown), Files(shown, nil)[PageFile]} {
 		testbed.Contains(t, string(content), "will not run on sm_90")
 		if strings.Contains(string(content), "<b>") {
 			t.Errorf("a compiler's text became markup:\n%s", content)

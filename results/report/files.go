@@ -134,11 +134,6 @@ func frameworkBadge(name string, t table.Table) []byte {
 	return badge(name, t)
 }
 
-// Markdown is the content of MarkdownFile.
-func Markdown(t table.Table) []byte {
-	return Render(func(w io.Writer) error { return WriteMarkdown(w, t) })
-}
-
 // Render returns what a writer of this package writes.
 func Render(write Writer) []byte {
 	if write == nil {

@@ -25,7 +25,7 @@ func TestEachFormatSaysWhatAPassRestsOn(t *testing.T) {
 	cells[4].Verdict, cells[4].Cause, cells[4].Prediction = matrix.Unverified, matrix.CauseCPUFallback, "native"
 	shown := table.New("t", cells, matrix.Decision{})
 
-	markdown := string(Markdown(shown))
+	markdown := string(markdownOf(shown))
 	junit := render(t, func(w io.Writer) error { return WriteJUnit(w, shown, nil) })
 	for _, text := range []string{markdown, junit, render(t, func(w io.Writer) error { return WriteText(w, shown, false) })} {
 		testbed.Contains(t, text, "pass (newer error)", "the newest attempt, on 2027-01-02, ended in error: the disk is full",
@@ -40,11 +40,11 @@ func TestEachFormatSaysWhatAPassRestsOn(t *testing.T) {
 func TestAWithdrawnBuildIsNotFoldedAway(t *testing.T) {
 	shown := survey(t)
 	shown.Cells[0].Outcome, shown.Cells[0].Baseline = matrix.Unavailable.Because(matrix.CauseNoBuild, "none"), matrix.Pass
-	testbed.Contains(t, string(Markdown(shown)), "it had a build before, and passed")
+	testbed.Contains(t, string(markdownOf(shown)), "it had a build before, and passed")
 }
 
 func TestAPreReleaseIsShownAsOne(t *testing.T) {
 	cell := matrix.Result{Cell: matrix.Cell{Axes: matrix.Axes{"version": "2.9", "arch": "cpu"}}, Resolved: matrix.Versions{"version": "2.9.0"}}
 	cell.Verdict, cell.Loaded = matrix.Pass, matrix.Versions{"version": "2.9.0a0+git1234567"}
-	testbed.Contains(t, string(Markdown(table.New("t", []matrix.Result{cell}, matrix.Decision{}))), "2.9.0a0")
+	testbed.Contains(t, string(markdownOf(table.New("t", []matrix.Result{cell}, matrix.Decision{}))), "2.9.0a0")
 }

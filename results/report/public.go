@@ -171,7 +171,7 @@ func publicVersions(versions matrix.Versions, axes matrix.Axes) matrix.Versions 
 	if maps.Equal(public, versions) {
 		return versions // A large table then has them in memory only once.
 	}
-	return maps.Clone(public)
+	return public
 }
 
 // publicNearest keeps the plain versions on the cell's own axes.
@@ -190,7 +190,7 @@ func publicNearest(cell matrix.Result) (public matrix.Nearest) {
 // what is left would be another release. A process that loaded several has them joined by "and".
 func publicVersion(value string) string {
 	if len(value) <= len("99.99.99.9") && strings.Contains(value, ".") && version.Valid(value) {
-		return value // Nearly all are like this, and the pattern is slow.
+		return value // Nearly all are like this. So short a one always has releaseShape, which is slow to match.
 	}
 	var shown []string
 	for part := range strings.SplitSeq(value, " and ") {

@@ -55,7 +55,7 @@ func TestAWideTableFitsAPage(t *testing.T) {
 	shown := survey(t)
 	for golden, got := range map[string]string{
 		"testdata/survey.txt": render(t, func(w io.Writer) error { return WriteText(w, shown, false) }),
-		"testdata/survey.md":  string(Markdown(shown)),
+		"testdata/survey.md":  string(markdownOf(shown)),
 	} {
 		if *update {
 			testbed.Write(t, golden, got)
@@ -72,7 +72,7 @@ func TestUsersTextStaysText(t *testing.T) {
 	shown := table.New(hostile, []matrix.Result{{Cell: cell, Outcome: matrix.StageTest.Failed(matrix.CauseUnknown, hostile)}}, matrix.Decision{})
 
 	const escaped = "a\\|b \\<script\\> @&#8203;name \\[x\\](https:&#8203;//example.org) \\`c\\` \\_\\_d\\_\\_ \\$e\\$  \\# f"
-	if markdown := string(Markdown(shown)); strings.Count(markdown, escaped) != 3 || !strings.Contains(markdown, "| sm_86 (e.g. RTX 3090) |") {
+	if markdown := string(markdownOf(shown)); strings.Count(markdown, escaped) != 3 || !strings.Contains(markdown, "| sm_86 (e.g. RTX 3090) |") {
 		t.Errorf("Markdown:\n%s", markdown)
 	}
 	if text := render(t, func(w io.Writer) error { return WriteText(w, shown, false) }); strings.Contains(text, "\x1b") || strings.Contains(text, "\n# f") {
@@ -100,3 +100,5 @@ jax        1        sm_120                      not run here; has code for this 
 GPUs: sm_61 (e.g. GTX 1080), sm_70 (e.g. V100), sm_75 (e.g. T4), sm_80 (e.g. A100), sm_90 (e.g. H100), sm_120 (e.g. RTX 5090).
 `)
 }
+
+func markdownOf(t table.Table) []byte { return Render(Writers(t, nil)[MarkdownFile]) }

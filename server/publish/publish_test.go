@@ -164,7 +164,7 @@ func TestARaceLosesNothing(t *testing.T) {
 			w.repo.SetBranch("gh-pages", w.repo.Head("main"))
 		}
 		w.hub.Inject(fakehub.Fault{Match: step, Before: func() {
-			w.repo.Commit("gh-pages", "Race", fakehub.Files{"raced": "1", report.MarkdownFile: string(report.Markdown(tableOf()))})
+			w.repo.Commit("gh-pages", "Race", fakehub.Files{"raced": "1", report.MarkdownFile: string(report.Files(tableOf(), nil)[report.MarkdownFile])})
 		}})
 		w.publish(sample())
 		w.assertFiles(sample(), 2+len(w.repo.Commits("main")), fakehub.Files{"raced": "1"})
