@@ -1,7 +1,7 @@
 // Package bytecode gives a new environment the bytecode of the imports that nearly every cell makes.
 //
 // Wheels and conda's noarch packages hold none, and what a cell compiles goes with the cell. Compiling every
-// file would take longer than the install. The imports run packages' code, so they get no right to change the environment.
+// file would take longer than the install. The imports run packages' code, so a sandbox gives them no right to change the environment.
 package bytecode
 
 import (
